@@ -1,0 +1,1 @@
+//! Multi-core explicit-state search with compiled successors.

@@ -1,0 +1,1 @@
+//! A verification workbench whose answers are checked.

@@ -1,0 +1,1 @@
+//! The importer for DiVinE's DVE models.

@@ -1,0 +1,97 @@
+//! What a backend hands over in support of its claim. The kind of evidence implies the claim.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{LocationId, ProcedureId, RuleId, Scope, TermId, Terms, ThreadId, Value, VarId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Evidence {
+    /// A finite run that violates the property. For a claim about infinite runs, it ends in a
+    /// state with no step.
+    Trace(Trace),
+    /// A run that violates the property by repeating its steps from `loop_start` on for ever.
+    /// If `loop_start` is the number of steps, the last state has no step and repeats.
+    Lasso {
+        trace: Trace,
+        loop_start: usize,
+    },
+    /// A search of this many states, all there are, met no violation.
+    Exhaustion {
+        states: u64,
+    },
+    Invariant(Invariant),
+}
+
+impl Evidence {
+    /// Whether this supports `holds` rather than `violated`.
+    pub fn is_proof(&self) -> bool {
+        self.trace().is_none()
+    }
+
+    pub fn trace(&self) -> Option<&Trace> {
+        match self {
+            Evidence::Trace(trace) | Evidence::Lasso { trace, .. } => Some(trace),
+            _ => None,
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Evidence::Trace(_) => "trace",
+            Evidence::Lasso { .. } => "lasso",
+            Evidence::Exhaustion { .. } => "exhaustion",
+            Evidence::Invariant(_) => "invariant",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trace {
+    pub start: Vec<Binding>,
+    pub steps: Vec<Step>,
+}
+
+/// The start value of a global or of a named thread's local. A variable with no binding starts
+/// at the model's initial value for it, or else at its sort's default.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Binding {
+    pub scope: Scope,
+    pub var: VarId,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Step {
+    pub rule: RuleId,
+    /// One for each of the rule's movers.
+    pub threads: Vec<ThreadId>,
+    /// One for each of the rule's choices.
+    pub choices: Vec<Value>,
+}
+
+/// An inductive proof of [`Claim::Unreachable`](crate::Claim::Unreachable), for a model with one
+/// thread and one mover in each rule.
+///
+/// Whatever is left out stands for exactly the states that the rest leads to, and the kernel
+/// unfolds it. So every loop needs a location with an invariant, and every recursion a summary.
+/// Variables are known to be within their sorts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invariant {
+    /// Has the model's variables under their own ids, then any bound variables.
+    pub terms: Terms,
+    /// Each holds whenever the top frame is at its location. It reads globals, that frame's
+    /// locals ([`Scope::Mover`]`(0)`), and globals and parameters on entry ([`Scope::Entry`]).
+    pub locations: Vec<(LocationId, TermId)>,
+    pub summaries: Vec<Summary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    pub procedure: ProcedureId,
+    /// Holds at every call, over [`Scope::Entry`]. A procedure with no summary has `true`.
+    pub requires: TermId,
+    /// Holds at every normal return, over entry values, the globals and the procedure's results.
+    pub returns: Option<TermId>,
+    /// Holds at every exceptional return, over entry values and the globals.
+    pub throws: Option<TermId>,
+}

@@ -1,0 +1,140 @@
+//! Every way to start and to go on, for models whose choices are finite.
+
+use std::ops::ControlFlow;
+
+use itertools::Itertools;
+
+use super::{Interpreter, Refusal, State, View};
+use crate::evidence::{Binding, Step};
+use crate::{EvalError, LocationId, Pattern, RuleId, ThreadId, Value, VarId};
+
+/// The most combinations of start values, or of one rule's choices, that are tried.
+pub const MAX_ENUMERATED: u64 = 1 << 24;
+
+/// Why the interpreter cannot list the possibilities.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Stuck {
+    #[error("`{0}` has too many values to try")]
+    TooManyValues(String),
+    #[error(transparent)]
+    Eval(#[from] EvalError),
+}
+
+impl Interpreter<'_> {
+    /// Every initial state, with the values that it gives the free variables.
+    pub fn initial_states(&self) -> Result<Vec<(Vec<Binding>, State)>, Stuck> {
+        let free = self.free_variables();
+        let mut states = Vec::new();
+        for values in self.combinations(&free.iter().map(|(_, var)| *var).collect_vec())? {
+            let bindings =
+                free.iter().zip(values).map(|(&(scope, var), value)| Binding { scope, var, value }).collect_vec();
+            match self.start(&bindings) {
+                Ok(state) => states.push((bindings, state)),
+                Err(Refusal::Eval(error)) => return Err(error.into()),
+                Err(_) => {}
+            }
+        }
+        Ok(states)
+    }
+
+    /// Every step from `state`, with the state that it leads to.
+    pub fn successors(&self, state: &State) -> Result<Vec<(Step, State)>, Stuck> {
+        let mut found = Vec::new();
+        for (rule, threads) in self.candidates(state) {
+            let _ = self.try_choices(state, rule, threads, |step, next| {
+                found.push((step, next));
+                ControlFlow::Continue(())
+            })?;
+        }
+        Ok(found)
+    }
+
+    /// Whether there is a step in which `thread` takes part, or with `None` any step.
+    pub fn can_move(&self, state: &State, thread: Option<ThreadId>) -> Result<bool, Stuck> {
+        let mut doubt = None;
+        for (rule, threads) in self.candidates(state) {
+            if thread.is_none_or(|thread| threads.contains(&thread)) {
+                match self.try_choices(state, rule, threads, |_, _| ControlFlow::Break(())) {
+                    Ok(ControlFlow::Break(())) => return Ok(true),
+                    Ok(ControlFlow::Continue(())) => {}
+                    Err(stuck) => doubt = Some(stuck),
+                }
+            }
+        }
+        doubt.map_or(Ok(false), Err)
+    }
+
+    /// The threads that make `state` match the pattern, if any do.
+    pub fn find_match(&self, state: &State, pattern: &Pattern) -> Result<Option<Vec<ThreadId>>, EvalError> {
+        for threads in complete(state, Vec::new(), pattern.threads.iter().copied()) {
+            if self.holds(state, &threads, pattern.constraint)? {
+                return Ok(Some(threads));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Each rule with each way to pick its movers.
+    fn candidates(&self, state: &State) -> Vec<(RuleId, Vec<ThreadId>)> {
+        let mut found = self.threadless_rules.iter().map(|rule| (*rule, Vec::new())).collect_vec();
+        for (thread, location) in state.locations() {
+            for &rule in &self.rules_at[location] {
+                let others = self.model.rules[rule].movers[1..].iter().map(|mover| mover.at);
+                found.extend(complete(state, vec![thread], others).into_iter().map(|threads| (rule, threads)));
+            }
+        }
+        found
+    }
+
+    fn try_choices(
+        &self,
+        state: &State,
+        id: RuleId,
+        threads: Vec<ThreadId>,
+        mut visit: impl FnMut(Step, State) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>, Stuck> {
+        let rule = &self.model.rules[id];
+        // A guard that is false whatever is chosen settles the matter, even among infinitely many choices.
+        let is_false = |term| self.eval_in(View::new(state, &threads), term) == Ok(Value::Bool(false));
+        if !rule.choices.is_empty() && self.model.terms.conjuncts(rule.guard).into_iter().any(is_false) {
+            return Ok(ControlFlow::Continue(()));
+        }
+        for choices in self.combinations(&rule.choices)? {
+            let view = View { state, movers: &threads, choices: (&rule.choices, &choices) };
+            if !self.eval_in(view, rule.guard)?.is_true() {
+                continue;
+            }
+            let (step, mut next) = (Step { rule: id, threads: threads.clone(), choices }, state.clone());
+            match self.step(&mut next, &step) {
+                Ok(()) if visit(step, next).is_break() => return Ok(ControlFlow::Break(())),
+                Err(Refusal::Eval(error)) => return Err(error.into()),
+                _ => {}
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Every way to give each variable a value of its sort.
+    fn combinations(&self, vars: &[VarId]) -> Result<impl Iterator<Item = Vec<Value>> + use<>, Stuck> {
+        let (mut digits, mut count) = (Vec::new(), 1u64);
+        for var in vars {
+            let variable = self.model.terms.variable(*var);
+            let size = variable.sort.size().filter(|size| size.saturating_mul(count) <= MAX_ENUMERATED);
+            let size = size.ok_or_else(|| Stuck::TooManyValues(variable.name.clone()))?;
+            digits.push((variable.sort.clone(), count, size));
+            count *= size;
+        }
+        Ok((0..count).map(move |n| digits.iter().map(|(sort, weight, size)| sort.member(n / weight % size)).collect()))
+    }
+}
+
+/// Every way to extend `picked` with further distinct threads at these locations.
+fn complete(state: &State, picked: Vec<ThreadId>, locations: impl Iterator<Item = LocationId>) -> Vec<Vec<ThreadId>> {
+    locations.fold(vec![picked], |partial, wanted| {
+        let extensions = partial.iter().flat_map(|picked| {
+            let free = state.locations().filter(move |(thread, at)| *at == wanted && !picked.contains(thread));
+            free.map(move |(thread, _)| [&picked[..], &[thread]].concat())
+        });
+        extensions.collect()
+    })
+}

@@ -1,0 +1,35 @@
+//! The transition-system IR that every frontend lowers to and every backend reads.
+//!
+//! A [`Model`] is a set of guarded [`Rule`]s over globals and threads, a [`Task`] pairs it with
+//! one [`Property`], and the [`interpreter`] defines what both mean.
+
+pub mod evidence;
+mod id;
+pub mod interpreter;
+mod model;
+mod property;
+mod shape;
+pub mod solver;
+mod sort;
+mod term;
+mod value;
+pub mod wire;
+
+pub use dashu_int::{IBig, UBig, ops as number_ops};
+pub use dashu_ratio::RBig;
+
+pub use id::{ComponentId, Id, LocationId, ProcedureId, RuleId, Table, TermId, ThreadId, VarId};
+pub use model::{
+    Action, Assignment, CallSite, Component, Hints, Location, LocationKind, Model, Mover, Procedure, Rule, Span, Spawn,
+    Thread,
+};
+pub use property::{
+    Buchi, BuchiEdge, BuchiState, Claim, Event, EventKind, Fact, Ltl, LtlNode, Modal, ModalNode, Pattern, Program,
+    Property, System, Task,
+};
+pub use shape::{Feature, Shape};
+pub use sort::{MAX_BIT_WIDTH, MAX_CELLS, MAX_SORT_DEPTH, Sort};
+pub use term::{
+    EvalError, Evaluator, MAX_QUANTIFIER_DEPTH, MAX_QUANTIFIER_STEPS, Op, Rewriter, Scope, SortError, Terms, Variable,
+};
+pub use value::{ArrayValue, Bits, Value};

@@ -1,0 +1,217 @@
+//! Properties, and the tasks that pair one with a model.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{LocationId, Model, ProcedureId, Span, TermId};
+
+/// What a frontend makes of a file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Program {
+    /// The first is the file's own behaviour. Others serve properties with their own code or
+    /// initial states, such as contracts.
+    pub systems: Vec<System>,
+}
+
+/// A model and the properties that share it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct System {
+    pub model: Model,
+    pub properties: Vec<Property>,
+}
+
+/// One question for a backend.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    pub model: Model,
+    pub property: Property,
+}
+
+impl Program {
+    pub fn tasks(&self) -> impl Iterator<Item = Task> {
+        self.systems.iter().flat_map(|system| {
+            system.properties.iter().map(|property| Task { model: system.model.clone(), property: property.clone() })
+        })
+    }
+}
+
+/// Its terms live in its model's arena.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Property {
+    /// Distinct within a program.
+    pub name: String,
+    pub span: Span,
+    pub claim: Claim,
+    /// What the property is about. It holds vacuously if, for one of these, no reachable state
+    /// matches any of its patterns.
+    pub subjects: Vec<Vec<Pattern>>,
+}
+
+/// Where a claim speaks of infinite runs, a run that cannot go on repeats its last state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Claim {
+    /// No reachable state matches any of the patterns.
+    Unreachable(Vec<Pattern>),
+    /// Every reachable state has a step or has finished. A state has finished when the model has
+    /// threads, and each has ended or rests at an [`End`](crate::LocationKind::End) location.
+    DeadlockFree,
+    /// Every run satisfies the formula. With `fair`, only runs count in which each named thread
+    /// moves again and again, or is again and again without a step; the model may not spawn.
+    Ltl { formula: Ltl, fair: bool },
+    /// The automaton accepts no run.
+    Never(Buchi),
+    /// Every initial state satisfies the formula.
+    Modal(Modal),
+    /// A state delta: every run reaches a state in which all of `goal` holds at once. The
+    /// precondition is the initial constraint, and start values are globals that never change.
+    /// `lemmas` are hints, each claimed for all values of the variables that it reads.
+    Delta { goal: Vec<Fact>, lemmas: Vec<Fact> },
+}
+
+/// Matches a state that has distinct threads at these locations, among any others, such that the
+/// constraint holds. The constraint reads their locals as a rule reads its movers'.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pattern {
+    pub threads: Vec<LocationId>,
+    pub constraint: TermId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fact {
+    pub name: String,
+    pub span: Span,
+    pub term: TermId,
+}
+
+/// A formula as a list of nodes. Operands are positions of earlier nodes, and the last is the root.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ltl {
+    pub nodes: Vec<LtlNode>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum LtlNode {
+    Atom(TermId),
+    Not(usize),
+    And(usize, usize),
+    Or(usize, usize),
+    Next(usize),
+    Always(usize),
+    Eventually(usize),
+    Until(usize, usize),
+    WeakUntil(usize, usize),
+    Release(usize, usize),
+}
+
+impl Ltl {
+    /// Makes `node` the root and returns its position.
+    pub fn push(&mut self, node: LtlNode) -> usize {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+}
+
+/// Reads a run one state at a time, the initial state first. It accepts by passing through
+/// accepting states again and again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Buchi {
+    pub states: Vec<BuchiState>,
+    pub initial: usize,
+    pub edges: Vec<BuchiEdge>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BuchiState {
+    pub name: String,
+    pub accepting: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BuchiEdge {
+    pub from: usize,
+    pub guard: TermId,
+    pub to: usize,
+}
+
+/// A safety formula of the ν-calculus, over a model with one thread and one mover in each rule.
+///
+/// Operands are positions of nodes and the last node is the root. Only `next` of a `Box` may
+/// point at its own or a later node; the cycles so made are greatest fixed points.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Modal {
+    pub nodes: Vec<ModalNode>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ModalNode {
+    /// The term holds now.
+    Atom(TermId),
+    And(Vec<usize>),
+    /// Where the term holds now, so does the node. This is the only disjunction, which keeps
+    /// every counterexample a single run.
+    Implies(TermId, usize),
+    /// After each step that matches one of the events, `next` holds.
+    Box {
+        events: Vec<Event>,
+        next: usize,
+    },
+    /// If the next step calls one of the procedures, `body` holds in every state from there on
+    /// until the frame of that call is popped.
+    Within {
+        procedures: Vec<ProcedureId>,
+        body: usize,
+    },
+}
+
+/// A set of steps. `None` puts no limit on that part.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    pub kind: EventKind,
+    /// Where the thread is before the step.
+    pub from: Option<Vec<LocationId>>,
+    /// Where it is after the step: a callee's entry, or where a caller resumes.
+    pub to: Option<Vec<LocationId>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum EventKind {
+    Any,
+    /// Neither a call nor a return.
+    Internal,
+    Call,
+    /// `result` asks for that first result.
+    Return {
+        exceptional: Option<bool>,
+        result: Option<crate::Value>,
+    },
+}
+
+impl Claim {
+    pub fn terms(&self) -> Vec<TermId> {
+        self.clone().terms_mut().into_iter().map(|term| *term).collect()
+    }
+
+    pub fn terms_mut(&mut self) -> Vec<&mut TermId> {
+        match self {
+            Claim::Unreachable(patterns) => patterns.iter_mut().map(|pattern| &mut pattern.constraint).collect(),
+            Claim::DeadlockFree => Vec::new(),
+            Claim::Ltl { formula, .. } => (formula.nodes.iter_mut())
+                .filter_map(|node| if let LtlNode::Atom(term) = node { Some(term) } else { None })
+                .collect(),
+            Claim::Never(automaton) => automaton.edges.iter_mut().map(|edge| &mut edge.guard).collect(),
+            Claim::Modal(formula) => (formula.nodes.iter_mut())
+                .filter_map(|node| match node {
+                    ModalNode::Atom(term) | ModalNode::Implies(term, _) => Some(term),
+                    _ => None,
+                })
+                .collect(),
+            Claim::Delta { goal, lemmas } => goal.iter_mut().chain(lemmas).map(|fact| &mut fact.term).collect(),
+        }
+    }
+}
+
+impl Property {
+    /// A property with no source position and no subjects.
+    pub fn new(name: impl Into<String>, claim: Claim) -> Property {
+        Property { name: name.into(), span: Span::default(), claim, subjects: Vec::new() }
+    }
+}

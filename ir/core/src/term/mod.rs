@@ -1,0 +1,208 @@
+//! The hash-consed arena of terms and the variables that they read.
+
+mod build;
+mod eval;
+mod fold;
+mod op;
+mod rewrite;
+mod semantics;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use smallvec::SmallVec;
+
+pub use eval::{EvalError, Evaluator, MAX_QUANTIFIER_DEPTH, MAX_QUANTIFIER_STEPS};
+pub use op::{Op, Scope};
+pub use rewrite::Rewriter;
+
+use crate::{Id, Sort, Table, TermId, Value, VarId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    /// As the source spells it. Names need not be distinct.
+    pub name: String,
+    pub sort: Sort,
+    /// Bit-vectors in this variable are shown to people as signed numbers.
+    pub signed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SortError(String);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Node {
+    op: Op,
+    operands: SmallVec<[TermId; 4]>,
+}
+
+/// An arena in which every term is well sorted and equal terms have equal ids.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Terms {
+    variables: Table<VarId, Variable>,
+    nodes: IndexMap<Node, Sort, FxBuildHasher>,
+}
+
+impl Default for Terms {
+    fn default() -> Terms {
+        let mut terms = Terms { variables: Table::default(), nodes: IndexMap::default() };
+        terms.constant(Value::Bool(false));
+        terms.constant(Value::Bool(true));
+        terms
+    }
+}
+
+impl Terms {
+    pub const FALSE: TermId = TermId::FALSE;
+    pub const TRUE: TermId = TermId::TRUE;
+
+    /// An arena with the same variables and none of the terms.
+    pub fn with_variables_of(other: &Terms) -> Terms {
+        Terms { variables: other.variables.clone(), ..Terms::default() }
+    }
+
+    /// # Panics
+    /// If the sort fails [`Sort::check`].
+    pub fn declare(&mut self, name: impl Into<String>, sort: Sort) -> VarId {
+        self.try_declare(Variable { name: name.into(), sort, signed: false }).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    pub fn try_declare(&mut self, variable: Variable) -> Result<VarId, SortError> {
+        variable.sort.check().map_err(SortError)?;
+        Ok(self.variables.push(variable))
+    }
+
+    pub fn variables(&self) -> &Table<VarId, Variable> {
+        &self.variables
+    }
+
+    pub fn variable(&self, var: VarId) -> &Variable {
+        &self.variables[var]
+    }
+
+    /// Changes what a variable may hold, leaving the terms that read it as they are.
+    ///
+    /// # Panics
+    /// If the new sort is ill formed or has another carrier.
+    pub fn restrict(&mut self, var: VarId, sort: Sort) {
+        assert!(sort.check().is_ok() && sort.carrier() == self.variables[var].sort.carrier());
+        self.variables[var].sort = sort;
+    }
+
+    /// Every term, operands first.
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = TermId> + ExactSizeIterator + use<> {
+        (0..self.nodes.len()).map(TermId::new)
+    }
+
+    pub fn contains(&self, term: TermId) -> bool {
+        term.index() < self.nodes.len()
+    }
+
+    pub fn op(&self, term: TermId) -> &Op {
+        &self.node(term).op
+    }
+
+    pub fn operands(&self, term: TermId) -> &[TermId] {
+        &self.node(term).operands
+    }
+
+    /// Always a [carrier](Sort::carrier).
+    pub fn sort(&self, term: TermId) -> &Sort {
+        &self.nodes[term.index()]
+    }
+
+    pub fn as_const(&self, term: TermId) -> Option<&Value> {
+        match self.op(term) {
+            Op::Const(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn as_var(&self, term: TermId) -> Option<(Scope, VarId)> {
+        match self.op(term) {
+            Op::Var(scope, var) => Some((*scope, *var)),
+            _ => None,
+        }
+    }
+
+    /// Exactly this term, with no simplification. [`Terms::apply`] simplifies.
+    pub fn intern(&mut self, op: Op, operands: &[TermId]) -> Result<TermId, SortError> {
+        let node = Node { op, operands: operands.into() };
+        if let Some(index) = self.nodes.get_index_of(&node) {
+            return Ok(TermId::new(index));
+        }
+        let sort = self.sort_of(&node.op, operands)?;
+        Ok(TermId::new(self.nodes.insert_full(node, sort).0))
+    }
+
+    /// The terms that `roots` are made of, each once, operands first.
+    pub fn subterms(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
+        let mut seen = FxHashSet::default();
+        let mut found: Vec<TermId> = roots.into_iter().filter(|root| seen.insert(*root)).collect();
+        let mut next = 0;
+        while let Some(&term) = found.get(next) {
+            found.extend(self.operands(term).iter().filter(|operand| seen.insert(**operand)));
+            next += 1;
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// The variables that occur in `roots`, bound ones included, each once.
+    pub fn reads(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<(Scope, VarId)> {
+        self.subterms(roots).into_iter().filter_map(|term| self.as_var(term)).collect()
+    }
+
+    /// The operands of nested conjunctions, in order, each once and without `true`.
+    pub fn conjuncts(&self, term: TermId) -> Vec<TermId> {
+        let (mut found, mut pending, mut seen) = (Vec::new(), vec![term], FxHashSet::default());
+        while let Some(term) = pending.pop() {
+            match self.op(term) {
+                _ if term == Terms::TRUE || !seen.insert(term) => {}
+                Op::And => pending.extend(self.operands(term).iter().rev()),
+                _ => found.push(term),
+            }
+        }
+        found
+    }
+
+    fn node(&self, term: TermId) -> &Node {
+        self.nodes.get_index(term.index()).expect("the term belongs to this arena").0
+    }
+
+    fn sort_of(&self, op: &Op, operands: &[TermId]) -> Result<Sort, SortError> {
+        if let Some(stray) = operands.iter().find(|operand| !self.contains(**operand)) {
+            return Err(SortError(format!("{stray:?} does not exist")));
+        }
+        let variable = op.variable().and_then(|var| self.variables.get(var)).map(|variable| variable.sort.carrier());
+        let sorts: SmallVec<[&Sort; 4]> = operands.iter().map(|operand| self.sort(*operand)).collect();
+        op.result_sort(variable.as_ref(), &sorts)
+            .ok_or_else(|| SortError(format!("{op:?} does not apply to ({})", sorts.iter().take(8).format(", "))))
+    }
+}
+
+impl Serialize for Terms {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let nodes: Vec<(&Op, &[TermId])> = self.nodes.keys().map(|node| (&node.op, &node.operands[..])).collect();
+        (&self.variables, nodes).serialize(serializer)
+    }
+}
+
+/// Builds the arena again, so that a damaged payload cannot break its invariants.
+impl<'de> Deserialize<'de> for Terms {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Terms, D::Error> {
+        let (variables, nodes) = <(Vec<Variable>, Vec<(Op, Vec<TermId>)>)>::deserialize(deserializer)?;
+        let mut terms = Terms::default();
+        for variable in variables {
+            terms.try_declare(variable).map_err(de::Error::custom)?;
+        }
+        for (index, (op, operands)) in nodes.into_iter().enumerate() {
+            if terms.intern(op, &operands).map_err(de::Error::custom)?.index() != index {
+                return Err(de::Error::custom(format!("term {index} is out of place")));
+            }
+        }
+        Ok(terms)
+    }
+}

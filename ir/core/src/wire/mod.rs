@@ -1,0 +1,45 @@
+//! The binary form in which values cross to plugins and workers and go into files.
+//!
+//! A payload is a little-endian `u32` version followed by bincode. This is the only module that
+//! knows of bincode. Since bincode numbers variants and fields by position, an enum may only
+//! grow at its end, and any other change needs a new version and a decoder for the old one.
+
+mod nested;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub const VERSION: u32 = 1;
+/// The most memory that decoding one payload may claim.
+pub const MAX_PAYLOAD_BYTES: usize = 1 << 30;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WireError {
+    #[error("the payload has version {0}, and this build reads version {VERSION}")]
+    Version(u32),
+    #[error("the payload is damaged: {0}")]
+    Damaged(String),
+}
+
+fn config() -> impl bincode::config::Config {
+    bincode::config::standard().with_limit::<MAX_PAYLOAD_BYTES>()
+}
+
+pub fn encode<T: Serialize>(value: &T) -> Vec<u8> {
+    let mut bytes = VERSION.to_le_bytes().to_vec();
+    bincode::serde::encode_into_std_write(value, &mut bytes, config()).expect("payload types have known lengths");
+    bytes
+}
+
+/// Terms, sorts and values come back well formed. A model still needs the validator.
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
+    let (version, body) = bytes.split_first_chunk().ok_or_else(|| WireError::Damaged("it has no version".into()))?;
+    if u32::from_le_bytes(*version) != VERSION {
+        return Err(WireError::Version(u32::from_le_bytes(*version)));
+    }
+    match bincode::serde::decode_from_slice(body, config()) {
+        Ok((value, used)) if used == body.len() => Ok(value),
+        Ok(_) => Err(WireError::Damaged("bytes follow its end".into())),
+        Err(error) => Err(WireError::Damaged(error.to_string())),
+    }
+}

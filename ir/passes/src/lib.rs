@@ -1,0 +1,1 @@
+//! Model transformations and the planner that chains them.

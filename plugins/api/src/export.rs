@@ -1,0 +1,114 @@
+//! The plugin's side of the ABI, which the export macros expand to.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub use abi_stable;
+use abi_stable::std_types::RVec;
+use tribunal_ir::solver::{SolverError, Solvers};
+use tribunal_ir::wire;
+
+use crate::abi::Link;
+use crate::protocol::{Call, Description, Reply, Request, Response, Session};
+use crate::remote_solver::{self, RemoteSolvers};
+use crate::{Backend, Host, logging};
+
+/// Makes this library a backend plugin. The argument is an expression of a type that implements
+/// [`Backend`](crate::Backend).
+#[macro_export]
+macro_rules! export_backend {
+    ($backend:expr) => {
+        $crate::export_plugin!(
+            $crate::protocol::Description::Backend($crate::Backend::describe(&$backend)),
+            |request, link| $crate::export::run_backend(&$backend, request, link)
+        );
+    };
+}
+
+/// Makes this library a solver plugin. The arguments are a constant expression of a type that
+/// implements [`Solvers`](crate::ir::solver::Solvers), and a line that describes it.
+#[macro_export]
+macro_rules! export_solver {
+    ($solvers:expr, $summary:expr) => {
+        $crate::export_plugin!(
+            $crate::protocol::Description::Solver {
+                name: $crate::ir::solver::Solvers::name(&$solvers).into(),
+                summary: $summary.into(),
+            },
+            |request, _| $crate::export::run_solver(&$solvers, request)
+        );
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_plugin {
+    ($description:expr, $run:expr) => {
+        #[allow(unsafe_code)]
+        const _: () = {
+            use abi_stable::std_types::{RSlice, RVec};
+            use $crate::export::abi_stable;
+
+            extern "C" fn tribunal_describe() -> RVec<u8> {
+                $crate::export::describe(|| $description)
+            }
+
+            extern "C" fn tribunal_run(request: RSlice<'_, u8>, link: $crate::abi::Link) -> RVec<u8> {
+                $crate::export::respond(&request, link, $run)
+            }
+
+            #[abi_stable::export_root_module]
+            fn tribunal_plugin() -> $crate::abi::PluginRef {
+                let plugin = $crate::abi::Plugin { describe: tribunal_describe, run: tribunal_run };
+                abi_stable::prefix_type::PrefixTypeTrait::leak_into_prefix(plugin)
+            }
+        };
+    };
+}
+
+/// Runs `work` and turns a panic into its message, since one that crossed the ABI would abort.
+pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        format!("it panicked: {}", message.unwrap_or("no message"))
+    })
+}
+
+pub fn describe(description: impl FnOnce() -> Description) -> RVec<u8> {
+    wire::encode(&contain(description)).into()
+}
+
+pub fn respond(request: &[u8], link: Link, run: impl FnOnce(Request, Link) -> Response) -> RVec<u8> {
+    let request = wire::decode(request).map_err(|error| error.to_string());
+    let response = request.and_then(|request| contain(|| run(request, link)));
+    wire::encode(&response.unwrap_or_else(Response::Failed)).into()
+}
+
+pub fn run_backend(backend: &dyn Backend, request: Request, link: Link) -> Response {
+    let outcome = match request {
+        Request::Decide(task, session) => with_host(session, link, |host| backend.decide(&task, host))
+            .map(|evidence| Response::Decided(evidence.into())),
+        Request::Explore(model, session) => {
+            with_host(session, link, |host| backend.explore(&model, host)).map(Response::Explored)
+        }
+        Request::Solver(_) => Ok(Response::Failed("a backend is no solver".into())),
+    };
+    outcome.unwrap_or_else(Response::Unknown)
+}
+
+pub fn run_solver(solvers: &'static dyn Solvers, request: Request) -> Response {
+    match request {
+        Request::Solver(request) => Response::Solver(remote_solver::serve(solvers, request)),
+        _ => Response::Failed("a solver is no backend".into()),
+    }
+}
+
+fn with_host<T>(session: Session, link: Link, work: impl FnOnce(&Host) -> T) -> T {
+    logging::forward_to(link, &session.log_level);
+    let transport = move |request| match link.call(&Call::Solver(request)) {
+        Reply::Solver(response) => response,
+        Reply::Failed(reason) => Err(SolverError(reason)),
+        Reply::Done | Reply::Cancelled => Err(SolverError("the host has no solver".into())),
+    };
+    let solvers = session.solver.map(|name| RemoteSolvers::new(name, Box::new(transport)));
+    work(&Host::new(session.settings, solvers.as_ref().map(|solvers| solvers as _)).linked(link))
+}
