@@ -1,0 +1,91 @@
+//! The check of an exhaustion, which is to search again with the interpreter.
+
+mod product;
+mod space;
+mod tableau;
+
+use std::collections::BTreeSet;
+
+use tribunal_ir::interpreter::{Interpreter, State};
+use tribunal_ir::{Claim, Modal, Task};
+
+use self::product::has_accepted_run;
+use self::space::{Set, Space};
+use crate::cycles::Duty;
+use crate::modal::{Demands, Move};
+use crate::{Failure, Limits};
+
+pub fn check(task: &Task, limits: Limits) -> Result<(), Failure> {
+    let space = &mut Space::new(&task.model, limits);
+    let claim = &task.property.claim;
+    let violated = match claim {
+        Claim::Unreachable(patterns) => reaches(space, |interpreter, state| {
+            patterns
+                .iter()
+                .try_fold(false, |found, pattern| Ok(found || interpreter.find_match(state, pattern)?.is_some()))
+        })?,
+        Claim::DeadlockFree => reaches(space, |interpreter, state| {
+            Ok(!interpreter.has_finished(state) && !interpreter.can_move(state, None)?)
+        })?,
+        Claim::Modal(formula) => refutes(space, formula)?,
+        Claim::Ltl { formula, fair } => {
+            let negation = BTreeSet::from([(formula.nodes.len() - 1, false)]);
+            has_accepted_run(space, &claim.terms(), *fair, negation, |obligations, letter| {
+                let branches = tableau::expand(formula, obligations, |atom| letter.contains(&atom))?;
+                Ok(branches.into_iter().map(|branch| (branch.next, Vec::from_iter(branch.put_off))).collect())
+            })?
+        }
+        Claim::Never(automaton) => {
+            has_accepted_run(space, &claim.terms(), false, automaton.initial, |mode, letter| {
+                let neglected = if automaton.states[*mode].accepting { Vec::new() } else { vec![Duty::Accept] };
+                let edges = automaton.edges.iter().filter(|edge| edge.from == *mode && letter.contains(&edge.guard));
+                Ok(edges.map(|edge| (edge.to, neglected.clone())).collect())
+            })?
+        }
+        Claim::Delta { goal, .. } => {
+            let goal: Vec<_> = goal.iter().map(|fact| fact.term).collect();
+            has_accepted_run(space, &goal, false, (), |(), letter| {
+                Ok(if goal.iter().all(|fact| letter.contains(fact)) { Vec::new() } else { vec![((), Vec::new())] })
+            })?
+        }
+    };
+    if violated { Err(Failure::Rejected("the kernel's own search finds a violation".into())) } else { Ok(()) }
+}
+
+fn reaches(space: &mut Space, is_bad: impl Fn(&Interpreter, &State) -> Result<bool, Failure>) -> Result<bool, Failure> {
+    space.start()?;
+    let mut next = 0;
+    while next < space.len() {
+        let state = space.state(next);
+        let successors = space.successors(&state)?;
+        if is_bad(&space.interpreter, &state)? {
+            return Ok(true);
+        }
+        for (_, successor) in successors {
+            space.number(successor)?;
+        }
+        next += 1;
+    }
+    Ok(false)
+}
+
+fn refutes(space: &mut Space, formula: &Modal) -> Result<bool, Failure> {
+    let mut nodes: Set<(usize, Demands)> =
+        space.start()?.into_iter().map(|state| (state, Demands::new(formula))).collect();
+    let mut next = 0;
+    while let Some((state, demands)) = nodes.get_index(next) {
+        space.admit_product(nodes.len())?;
+        let before = space.state(*state);
+        let Some(on_next_step) = demands.meet(formula, &space.interpreter, &before)? else { return Ok(true) };
+        for (step, after) in space.successors(&before)? {
+            let demands = on_next_step.after(
+                formula,
+                &space.interpreter,
+                &Move { before: &before, step: &step, after: &after },
+            )?;
+            nodes.insert((space.number(after)?, demands));
+        }
+        next += 1;
+    }
+    Ok(false)
+}

@@ -1,0 +1,174 @@
+//! The check of traces and lassos: replay the run, then evaluate the property on it.
+
+use rustc_hash::FxHashMap;
+use tribunal_ir::evidence::Trace;
+use tribunal_ir::interpreter::{Interpreter, Refusal, State};
+use tribunal_ir::{Claim, Modal, Pattern, Task, TermId};
+
+use crate::Failure;
+use crate::modal::{Demands, Move, OnNextStep};
+use crate::temporal::Word;
+
+pub fn check(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result<(), Failure> {
+    let run = Run { interpreter: Interpreter::new(&task.model), trace };
+    let claim = &task.property.claim;
+    // A finite run stands for the infinite one that repeats its last state.
+    let word = || run.word(loop_start.unwrap_or(trace.steps.len()), claim.terms());
+    match claim {
+        Claim::Unreachable(_) | Claim::DeadlockFree | Claim::Modal(_) if loop_start.is_some() => {
+            Err(rejected("this property is refuted by a trace, not by a lasso"))
+        }
+        Claim::Unreachable(patterns) => run.ends_in(patterns),
+        Claim::DeadlockFree => run.ends_in_deadlock(),
+        Claim::Modal(formula) => run.refutes(formula),
+        Claim::Ltl { formula, fair } => {
+            require(!word()?.satisfies(formula), "the run satisfies the formula")?;
+            loop_start.filter(|start| *fair && *start < trace.steps.len()).map_or(Ok(()), |start| run.is_fair(start))
+        }
+        Claim::Never(automaton) => require(word()?.is_accepted_by(automaton), "the automaton does not accept the run"),
+        Claim::Delta { goal, .. } => {
+            let word =
+                run.word(loop_start.unwrap_or(trace.steps.len()), goal.iter().map(|fact| fact.term).collect())?;
+            match (0..word.len).find(|position| goal.iter().all(|fact| word.atoms[&fact.term][*position])) {
+                Some(position) => Err(rejected(format!("the run meets the goal after {position} steps"))),
+                None => Ok(()),
+            }
+        }
+    }
+}
+
+fn rejected(reason: impl Into<String>) -> Failure {
+    Failure::Rejected(reason.into())
+}
+
+fn require(condition: bool, otherwise: &str) -> Result<(), Failure> {
+    if condition { Ok(()) } else { Err(rejected(otherwise)) }
+}
+
+struct Run<'a> {
+    interpreter: Interpreter<'a>,
+    trace: &'a Trace,
+}
+
+impl Run<'_> {
+    /// Shows each state to `visit` with the number of steps before it, and returns the last.
+    fn replay(&self, mut visit: impl FnMut(usize, &State) -> Result<(), Failure>) -> Result<State, Failure> {
+        let failure = |context: String, refusal| match refusal {
+            Refusal::Eval(error) => Failure::Undecided(format!("{context}: {error}")),
+            refusal => rejected(format!("{context}: {refusal}")),
+        };
+        let started = self.interpreter.start(&self.trace.start);
+        let mut state =
+            started.map_err(|refusal| failure("the run does not start in an initial state".into(), refusal))?;
+        visit(0, &state)?;
+        for (taken, step) in self.trace.steps.iter().enumerate() {
+            let stepped = self.interpreter.step(&mut state, step);
+            stepped.map_err(|refusal| failure(format!("{} cannot be taken", self.describe_step(taken)), refusal))?;
+            visit(taken + 1, &state)?;
+        }
+        Ok(state)
+    }
+
+    fn describe_step(&self, index: usize) -> String {
+        let model = self.interpreter.model();
+        let rule = model.rules.get(self.trace.steps[index].rule);
+        let place = rule.and_then(|rule| model.describe(rule.span)).map(|place| format!(" at {place}"));
+        let label = rule.map(|rule| format!(" (`{}`{})", rule.label, place.unwrap_or_default()));
+        format!("step {}{}", index + 1, label.unwrap_or_default())
+    }
+
+    fn ends_in(&self, patterns: &[Pattern]) -> Result<(), Failure> {
+        let last = self.replay(|_, _| Ok(()))?;
+        for pattern in patterns {
+            if self.interpreter.find_match(&last, pattern)?.is_some() {
+                return Ok(());
+            }
+        }
+        Err(rejected("the run's last state does not violate the property"))
+    }
+
+    fn ends_in_deadlock(&self) -> Result<(), Failure> {
+        let last = self.replay(|_, _| Ok(()))?;
+        self.has_no_step(&last)?;
+        require(!self.interpreter.has_finished(&last), "the run ends because every thread has finished")
+    }
+
+    fn has_no_step(&self, state: &State) -> Result<(), Failure> {
+        self.is_modelled(state)?;
+        require(!self.interpreter.can_move(state, None)?, "the run stops in a state that has a step")
+    }
+
+    fn is_modelled(&self, state: &State) -> Result<(), Failure> {
+        let cut = self.interpreter.cut_reason(state);
+        cut.map_or(Ok(()), |reason| Err(rejected(format!("the run leaves what is modelled: {reason}"))))
+    }
+
+    fn refutes(&self, formula: &Modal) -> Result<(), Failure> {
+        let mut open: Option<(State, OnNextStep)> = None;
+        self.replay(|taken, state| {
+            let demands = match open.take() {
+                _ if taken == 0 => Demands::new(formula),
+                None => return Ok(()),
+                Some((before, on_next_step)) => {
+                    let taken = Move { before: &before, step: &self.trace.steps[taken - 1], after: state };
+                    on_next_step.after(formula, &self.interpreter, &taken)?
+                }
+            };
+            open = demands.meet(formula, &self.interpreter, state)?.map(|left| (state.clone(), left));
+            Ok(())
+        })?;
+        require(open.is_none(), "the run satisfies the formula")
+    }
+
+    /// Checks that the run can go on for ever, and evaluates the atoms along it.
+    fn word(&self, loop_start: usize, atoms: Vec<TermId>) -> Result<Word, Failure> {
+        let steps = self.trace.steps.len();
+        require(loop_start <= steps, "the loop starts after the run's end")?;
+        let mut atoms: FxHashMap<TermId, Vec<bool>> = atoms.into_iter().map(|atom| (atom, Vec::new())).collect();
+        let mut loop_state = None;
+        let last = self.replay(|taken, state| {
+            if taken == loop_start {
+                loop_state = Some(self.interpreter.canonical(state.clone()));
+            }
+            for (atom, truth) in &mut atoms {
+                truth.push(self.interpreter.holds(state, &[], *atom)?);
+            }
+            Ok(())
+        })?;
+        if loop_start == steps {
+            self.has_no_step(&last)?;
+            return Ok(Word { len: steps + 1, loop_start, atoms });
+        }
+        require(
+            loop_state == Some(self.interpreter.canonical(last)),
+            "the loop does not end in the state where it began",
+        )?;
+        Ok(Word { len: steps, loop_start, atoms })
+    }
+
+    fn is_fair(&self, loop_start: usize) -> Result<(), Failure> {
+        let threads = &self.interpreter.model().threads;
+        let moves = |thread| self.trace.steps[loop_start..].iter().any(|step| step.threads.contains(&thread));
+        let mut starved: Vec<_> = threads.ids().filter(|thread| !moves(*thread)).collect();
+        let mut doubt = None;
+        let last = self.replay(|taken, state| {
+            if taken >= loop_start {
+                starved.retain(|thread| {
+                    self.interpreter.can_move(state, Some(*thread)).unwrap_or_else(|stuck| {
+                        doubt = Some(stuck);
+                        true
+                    })
+                });
+            }
+            Ok(())
+        })?;
+        self.is_modelled(&last)?;
+        match (starved.first(), doubt) {
+            (None, _) => Ok(()),
+            (Some(_), Some(stuck)) => Err(stuck.into()),
+            (Some(thread), None) => {
+                Err(rejected(format!("the loop is unfair: `{}` can always move and never does", threads[*thread].name)))
+            }
+        }
+    }
+}
