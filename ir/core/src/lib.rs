@@ -12,6 +12,7 @@ mod shape;
 pub mod solver;
 mod sort;
 mod term;
+mod validate;
 mod value;
 pub mod wire;
 
@@ -32,4 +33,5 @@ pub use sort::{MAX_BIT_WIDTH, MAX_CELLS, MAX_SORT_DEPTH, Sort};
 pub use term::{
     EvalError, Evaluator, MAX_QUANTIFIER_DEPTH, MAX_QUANTIFIER_STEPS, Op, Rewriter, Scope, SortError, Terms, Variable,
 };
+pub use validate::{Invalid, validate, validate_invariant, validate_program, validate_task};
 pub use value::{ArrayValue, Bits, Value};

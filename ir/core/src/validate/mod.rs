@@ -1,0 +1,170 @@
+//! The check that a model, a property or an invariant obeys the rules of the IR.
+//!
+//! Whatever it accepts can be interpreted and transformed without a panic or an ambiguity. It
+//! assumes nothing of its input but what [`Terms`] itself guarantees.
+
+mod control;
+mod property;
+mod roles;
+mod support;
+mod terms;
+
+use std::fmt;
+
+use rustc_hash::FxHashSet;
+
+use crate::evidence::Invariant;
+use crate::{LocationId, Model, Program, Property, Span, Task, Terms};
+use roles::Roles;
+use terms::Use;
+
+/// One broken rule. The message names what breaks it, since the span may point nowhere.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invalid {
+    pub span: Span,
+    pub message: String,
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.span.line > 0 {
+            write!(f, "line {}: ", self.span.line)?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Invalid {}
+
+/// Checks a model. A list of errors is never empty.
+pub fn validate(model: &Model) -> Result<(), Vec<Invalid>> {
+    verdict(system_errors(model, &[]))
+}
+
+/// Checks a model and its property.
+pub fn validate_task(task: &Task) -> Result<(), Vec<Invalid>> {
+    verdict(system_errors(&task.model, std::slice::from_ref(&task.property)))
+}
+
+/// Checks every model and property, and that the properties have distinct names.
+pub fn validate_program(program: &Program) -> Result<(), Vec<Invalid>> {
+    let mut errors = Vec::new();
+    if program.systems.is_empty() {
+        errors.push(Invalid { span: Span::default(), message: "the program has no system".into() });
+    }
+    let mut names = FxHashSet::default();
+    for system in &program.systems {
+        errors.extend(system_errors(&system.model, &system.properties));
+        for property in system.properties.iter().filter(|property| !names.insert(&property.name)) {
+            errors.push(Site::property(property).invalid("another property has this name"));
+        }
+    }
+    verdict(errors)
+}
+
+/// Checks that an invariant is well formed for a valid model, not that it is a proof. Each
+/// location and each procedure may be listed once.
+pub fn validate_invariant(model: &Model, invariant: &Invariant) -> Result<(), Vec<Invalid>> {
+    let (own, given) = (model.terms.variables(), invariant.terms.variables());
+    if !own.iter().all(|(var, variable)| given.get(var).is_some_and(|copy| copy.sort == variable.sort)) {
+        return Err(vec![Site::INVARIANT.invalid("it does not have the model's variables")]);
+    }
+    verdict(Checker::run(model, &invariant.terms, |checker| checker.invariant(invariant)))
+}
+
+fn verdict(errors: Vec<Invalid>) -> Result<(), Vec<Invalid>> {
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
+
+fn system_errors(model: &Model, properties: &[Property]) -> Vec<Invalid> {
+    Checker::run(model, &model.terms, |checker| {
+        checker.control();
+        properties.iter().for_each(|property| checker.property(property));
+    })
+}
+
+/// The part of the input that an error is about.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    kind: &'static str,
+    name: Option<&'a str>,
+    span: Span,
+}
+
+impl<'a> Site<'a> {
+    const MODEL: Site<'static> = Site::nameless("the model");
+    const INVARIANT: Site<'static> = Site::nameless("the invariant");
+
+    const fn nameless(kind: &'static str) -> Site<'static> {
+        Site { kind, name: None, span: Span { file: 0, line: 0, column: 0 } }
+    }
+
+    fn new(kind: &'static str, name: &'a str, span: Span) -> Site<'a> {
+        Site { kind, name: Some(name), span }
+    }
+
+    fn property(property: &'a Property) -> Site<'a> {
+        Site::new("property", &property.name, property.span)
+    }
+
+    fn invalid(self, problem: impl fmt::Display) -> Invalid {
+        let message = match self.name {
+            Some(name) => format!("{} `{name:.80}`: {problem}", self.kind),
+            None => format!("{}: {problem}", self.kind),
+        };
+        Invalid { span: self.span, message }
+    }
+}
+
+struct Checker<'a> {
+    model: &'a Model,
+    /// The model's arena, or an invariant's.
+    terms: &'a Terms,
+    roles: Roles,
+    /// Terms are checked last and together, so that what they share is looked at once.
+    uses: Vec<Use<'a>>,
+    /// Whether there is one thread, and it alone takes every step.
+    is_sequential: bool,
+    spawns: bool,
+    errors: Vec<Invalid>,
+}
+
+impl<'a> Checker<'a> {
+    fn run(model: &'a Model, terms: &'a Terms, check: impl FnOnce(&mut Checker<'a>)) -> Vec<Invalid> {
+        let spawns = model.rules.values().any(|rule| !rule.spawns.is_empty());
+        let is_sequential =
+            !spawns && model.threads.len() == 1 && model.rules.values().all(|rule| rule.movers.len() == 1);
+        let roles = Roles::new(terms);
+        let mut checker = Checker { model, terms, roles, uses: Vec::new(), is_sequential, spawns, errors: Vec::new() };
+        checker.declarations();
+        // Everything else follows the ids in the declarations.
+        if checker.errors.is_empty() {
+            check(&mut checker);
+            checker.check_uses();
+        }
+        checker.errors
+    }
+
+    fn report(&mut self, site: Site, problem: impl fmt::Display) {
+        self.errors.push(site.invalid(problem));
+    }
+
+    fn require(&mut self, holds: bool, site: Site, problem: impl fmt::Display) -> bool {
+        if !holds {
+            self.report(site, problem);
+        }
+        holds
+    }
+
+    /// Whether a top frame can be at this location.
+    fn top_location(&mut self, site: Site, location: LocationId) -> bool {
+        top_location_fault(self.model, location).map(|problem| self.report(site, problem)).is_none()
+    }
+}
+
+fn top_location_fault(model: &Model, id: LocationId) -> Option<String> {
+    let Some(location) = model.locations.get(id) else {
+        return Some(format!("{id:?} does not exist"));
+    };
+    model.call_site(id).map(|_| format!("`{}` is a call site, where a thread never rests", location.name))
+}
