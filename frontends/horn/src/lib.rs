@@ -1,0 +1,5 @@
+//! Constrained Horn clauses in the SMT-LIB format of CHC-COMP.
+
+mod import;
+
+pub use import::lower;
