@@ -9,6 +9,7 @@ pub mod interpreter;
 mod model;
 mod property;
 mod shape;
+pub mod smtlib;
 pub mod solver;
 mod sort;
 mod term;

@@ -1,0 +1,7 @@
+//! The IR's terms in SMT-LIB: a [`Lowering`] to the operators that it has, and a [`Printer`].
+
+mod lower;
+mod print;
+
+pub use lower::{Lowering, lowered_sort};
+pub use print::{Printer, comment, sort};
