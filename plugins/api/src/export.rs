@@ -56,11 +56,22 @@ macro_rules! export_plugin {
                 $crate::export::respond(&request, link, $run)
             }
 
-            #[abi_stable::export_root_module]
             fn tribunal_plugin() -> $crate::abi::PluginRef {
                 let plugin = $crate::abi::Plugin { describe: tribunal_describe, run: tribunal_run };
                 abi_stable::prefix_type::PrefixTypeTrait::leak_into_prefix(plugin)
             }
+
+            extern "C" fn tribunal_load() -> abi_stable::library::RootModuleResult {
+                abi_stable::library::__call_root_module_loader(tribunal_plugin)
+            }
+
+            // What `export_root_module` writes, but without making every plugin depend on abi_stable.
+            #[unsafe(export_name = "_1as_0lib_1header_0root_bmodule_bloader")]
+            // SAFETY: the loader gives a `PluginRef`.
+            static TRIBUNAL_HEADER: abi_stable::library::LibHeader = unsafe {
+                let check = abi_stable::library::CheckTypeLayout::Yes;
+                abi_stable::library::LibHeader::from_constructor::<$crate::abi::PluginRef>(tribunal_load, check)
+            };
         };
     };
 }

@@ -1,0 +1,26 @@
+//! Z3 behind Tribunal's solver interface.
+
+#![allow(unsafe_code, reason = "the z3 crate has no untyped terms and no plain SMT solver")]
+
+mod engine;
+mod model;
+mod terms;
+
+use tribunal_adapter::Adapter;
+use tribunal_ir::solver::{Solver, SolverError, Solvers};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Z3;
+
+impl Solvers for Z3 {
+    fn name(&self) -> &str {
+        "z3"
+    }
+
+    fn open(&self) -> Result<Box<dyn Solver + '_>, SolverError> {
+        Ok(Box::new(Adapter::new(engine::Core::new()?)))
+    }
+}
+
+#[cfg(feature = "export")]
+tribunal_plugin::export_solver!(Z3, z3::full_version());
