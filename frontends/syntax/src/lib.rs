@@ -1,7 +1,17 @@
-//! Source files, tokens and diagnostics shared by the frontends.
+//! What the frontends share: source files, tokens, diagnostics, and integer terms with known bounds.
 
+mod constants;
+mod cursor;
+mod interval;
+mod lexer;
+mod numbers;
 mod source;
 
+pub use constants::Overrides;
+pub use cursor::{Cursor, MAX_NESTING, MAX_SOURCE_BYTES};
+pub use interval::Interval;
+pub use lexer::{MAX_DIGITS, Token, TokenKind, one_line, split_number};
+pub use numbers::{Facts, Number};
 pub use source::{Diagnostic, Source};
 
 use tribunal_ir::Program;
