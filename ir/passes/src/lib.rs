@@ -1,1 +1,78 @@
-//! Model transformations and the planner that chains them.
+//! Model transformations, and the planner that chains them to reach what a backend accepts.
+//!
+//! Passes know no backend. Each returns the way to carry evidence back to the task that it got.
+
+mod inline;
+mod interleave;
+mod plan;
+mod route;
+mod simplify;
+
+use std::fmt;
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+use tribunal_ir::evidence::{Evidence, Trace};
+use tribunal_ir::interpreter::Interpreter;
+use tribunal_ir::{Model, Span, Task};
+
+pub use plan::{Purpose, plan};
+pub use route::{Carried, Route};
+
+/// Stored in evidence files, so new passes go at the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pass {
+    Simplify,
+    Inline,
+    Interleave,
+}
+
+impl fmt::Display for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Pass::Simplify => "simplify",
+            Pass::Inline => "inline",
+            Pass::Interleave => "interleave",
+        })
+    }
+}
+
+/// What in a task rules out a pass or a backend.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}")]
+pub struct Obstacle {
+    pub reason: String,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CarryError {
+    #[error("the evidence does not fit the model that the backend was given")]
+    Malformed,
+    #[error("a violating loop was found, but a variable that does not affect it never repeats its value")]
+    LoopDoesNotClose,
+}
+
+/// A trace, with the start of its loop if it is a lasso.
+struct Run {
+    trace: Trace,
+    loop_start: Option<usize>,
+}
+
+/// Carries evidence from a pass's output back to its input. The evidence may be anything at all.
+trait WayBack {
+    fn run(&self, input: &Task, output: &Task, run: Run) -> Result<Run, CarryError>;
+
+    /// `None` if the pass cannot carry this kind of proof, and has to be trusted.
+    fn proof(&self, _input: &Task, _output: &Task, _proof: &Evidence) -> Result<Option<Evidence>, CarryError> {
+        Ok(None)
+    }
+}
+
+type Applied = (Task, Box<dyn WayBack>);
+
+/// Drops the start values that `model` fixes itself or knows nothing of.
+fn keep_free_bindings(trace: &mut Trace, model: &Model) {
+    let free: FxHashSet<_> = Interpreter::new(model).free_variables().into_iter().collect();
+    trace.start.retain(|binding| free.contains(&(binding.scope, binding.var)));
+}

@@ -32,12 +32,25 @@ pub struct Capabilities {
     pub accepts: BTreeSet<Feature>,
     pub uses_solver: bool,
     pub explores: bool,
+    /// Whether it can use more than one thread.
+    pub parallel: bool,
+    /// Whether a task that it accepts should reach it unsimplified, as suits proofs that follow
+    /// the source step by step.
+    pub as_written: bool,
 }
 
 impl Capabilities {
     pub fn new(name: &str, summary: &str, accepts: impl IntoIterator<Item = Feature>) -> Capabilities {
         let accepts = accepts.into_iter().collect();
-        Capabilities { name: name.into(), summary: summary.into(), accepts, uses_solver: false, explores: false }
+        Capabilities {
+            name: name.into(),
+            summary: summary.into(),
+            accepts,
+            uses_solver: false,
+            explores: false,
+            parallel: false,
+            as_written: false,
+        }
     }
 
     pub fn using_solver(self) -> Capabilities {
@@ -46,6 +59,14 @@ impl Capabilities {
 
     pub fn exploring(self) -> Capabilities {
         Capabilities { explores: true, ..self }
+    }
+
+    pub fn in_parallel(self) -> Capabilities {
+        Capabilities { parallel: true, ..self }
+    }
+
+    pub fn taking_tasks_as_written(self) -> Capabilities {
+        Capabilities { as_written: true, ..self }
     }
 }
 

@@ -3,9 +3,11 @@
 mod model;
 mod property;
 mod term;
+mod walk;
 
 pub use model::model;
 pub use property::{Kind, property};
+pub use walk::walk;
 
 /// What a model may use. The default is one thread over bools and ranges under linear arithmetic.
 #[derive(Clone, Copy, Debug, Default)]

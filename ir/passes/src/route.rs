@@ -1,0 +1,83 @@
+//! A chain of applied passes, and the way back through it.
+
+use tribunal_ir::evidence::Evidence;
+use tribunal_ir::{Shape, Task};
+
+use crate::{CarryError, Obstacle, Pass, Run, WayBack, inline, interleave, simplify};
+
+pub struct Route {
+    /// The original, then each pass's output.
+    tasks: Vec<Task>,
+    passes: Vec<Pass>,
+    ways_back: Vec<Box<dyn WayBack>>,
+}
+
+/// Evidence as near to the original task as it can be carried.
+pub struct Carried<'r> {
+    pub task: &'r Task,
+    pub evidence: Evidence,
+    /// The passes that lead from the original to `task`.
+    pub trusted: &'r [Pass],
+}
+
+impl Route {
+    /// The task must have passed the validator.
+    pub fn apply(task: Task, passes: &[Pass]) -> Result<Route, Obstacle> {
+        let mut route = Route { tasks: vec![task], passes: Vec::new(), ways_back: Vec::new() };
+        passes.iter().try_for_each(|pass| route.extend(*pass))?;
+        Ok(route)
+    }
+
+    pub(crate) fn extend(&mut self, pass: Pass) -> Result<(), Obstacle> {
+        let input = self.task();
+        let shape = Shape::of(&input.model, Some(&input.property));
+        if let Some((feature, span)) = pass.contract().1.iter().find_map(|bar| shape.features.get_key_value(bar)) {
+            return Err(Obstacle { reason: format!("the pass `{pass}` does not handle {feature}"), span: *span });
+        }
+        let (output, way_back) = match pass {
+            Pass::Simplify => simplify::apply(input, &shape),
+            Pass::Inline => inline::apply(input)?,
+            Pass::Interleave => interleave::apply(input)?,
+        };
+        self.tasks.push(output);
+        self.passes.push(pass);
+        self.ways_back.push(way_back);
+        Ok(())
+    }
+
+    pub fn original(&self) -> &Task {
+        &self.tasks[0]
+    }
+
+    /// What the backend sees.
+    pub fn task(&self) -> &Task {
+        &self.tasks[self.ways_back.len()]
+    }
+
+    pub fn passes(&self) -> &[Pass] {
+        &self.passes
+    }
+
+    /// Runs and exhaustions always reach the original.
+    pub fn carry_back(&self, mut evidence: Evidence) -> Result<Carried<'_>, CarryError> {
+        for (stage, way_back) in self.ways_back.iter().enumerate().rev() {
+            let (input, output) = (&self.tasks[stage], &self.tasks[stage + 1]);
+            let carry = |trace, loop_start| {
+                Ok(match way_back.run(input, output, Run { trace, loop_start })? {
+                    Run { trace, loop_start: Some(loop_start) } => Evidence::Lasso { trace, loop_start },
+                    Run { trace, loop_start: None } => Evidence::Trace(trace),
+                })
+            };
+            evidence = match evidence {
+                Evidence::Trace(trace) => carry(trace, None)?,
+                Evidence::Lasso { trace, loop_start } => carry(trace, Some(loop_start))?,
+                Evidence::Exhaustion { .. } => evidence,
+                _ => match way_back.proof(input, output, &evidence)? {
+                    Some(proof) => proof,
+                    None => return Ok(Carried { task: output, evidence, trusted: &self.passes[..=stage] }),
+                },
+            };
+        }
+        Ok(Carried { task: self.original(), evidence, trusted: &[] })
+    }
+}

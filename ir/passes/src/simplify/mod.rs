@@ -1,0 +1,96 @@
+//! `simplify`: infers ranges, folds constants, slices, merges private steps and resets dead locals.
+//!
+//! Variables and locations keep their ids, so evidence comes back with little translation.
+
+mod back;
+mod fold;
+mod interval;
+mod merge;
+mod ranges;
+mod reset;
+mod slice;
+mod valuation;
+
+use rustc_hash::FxHashSet;
+use tribunal_ir::{Claim, Feature, LocationId, Op, Pattern, Rule, RuleId, Scope, Shape, Task, TermId, VarId};
+
+use self::ranges::Ranges;
+use crate::Applied;
+
+/// The task under way, with its rules held apart.
+struct Draft {
+    task: Task,
+    rules: Vec<TracedRule>,
+}
+
+#[derive(Clone)]
+struct TracedRule {
+    rule: Rule,
+    /// The original rules that this one takes in a row.
+    origins: Vec<RuleId>,
+    /// The variables whose assignment may be out of range, and so disable the rule.
+    range_checked: Vec<VarId>,
+}
+
+/// What the property, or a thread other than its owner, can see.
+struct Observed {
+    locations: FxHashSet<LocationId>,
+    variables: FxHashSet<VarId>,
+}
+
+pub fn apply(input: &Task, shape: &Shape) -> Applied {
+    let ranges = Ranges::of(&input.model, shape);
+    let mut task = input.clone();
+    let rules = std::mem::take(&mut task.model.rules).into_values().zip(ranges.in_range.iter()).map(
+        |(rule, (id, in_range))| {
+            let doubtful = rule
+                .assignments
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| !in_range.as_ref().is_some_and(|sure| sure[*index]));
+            TracedRule { range_checked: doubtful.map(|(_, set)| set.var).collect(), rule, origins: vec![id] }
+        },
+    );
+    let mut draft = Draft { rules: rules.collect(), task };
+    fold::apply(&mut draft, &input.model, &ranges);
+    slice::apply(&mut draft);
+    merge::apply(&mut draft, shape);
+    // An invariant could rely on a reset, and would then be false of the original.
+    let takes_invariants =
+        shape.has(Feature::Unreachability) && !shape.has(Feature::Threads) && !shape.has(Feature::Spawning);
+    if !shape.has(Feature::Calls) && !takes_invariants {
+        reset::apply(&mut draft);
+    }
+    let Draft { mut task, rules } = draft;
+    let (rules, origins): (Vec<_>, Vec<_>) = rules.into_iter().map(|traced| (traced.rule, traced.origins)).unzip();
+    task.model.rules = rules.into();
+    (task, Box::new(back::Simplified { origins: origins.into(), ranges }))
+}
+
+impl Draft {
+    fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        let property = &self.task.property;
+        let bad = if let Claim::Unreachable(patterns) = &property.claim { &patterns[..] } else { &[] };
+        bad.iter().chain(property.subjects.iter().flatten())
+    }
+
+    fn observed_terms(&self) -> Vec<TermId> {
+        self.task.property.claim.terms().into_iter().chain(self.patterns().map(|pattern| pattern.constraint)).collect()
+    }
+
+    fn observed(&self) -> Observed {
+        let terms = &self.task.model.terms;
+        let by_property = terms.reads(self.observed_terms()).into_iter().filter(|(scope, _)| *scope == Scope::Shared);
+        let mut observed =
+            Observed { locations: FxHashSet::default(), variables: by_property.map(|(_, var)| var).collect() };
+        let in_rules = self.rules.iter().flat_map(|traced| traced.rule.terms());
+        for term in terms.subterms(in_rules.chain(self.observed_terms())) {
+            match *terms.op(term) {
+                Op::At(_, location) => observed.locations.insert(location),
+                Op::Var(Scope::Thread(_), var) => observed.variables.insert(var),
+                _ => false,
+            };
+        }
+        observed
+    }
+}

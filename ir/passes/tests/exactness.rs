@@ -1,0 +1,78 @@
+//! On seeded random models, each pass keeps the verdict and carries runs back faithfully.
+
+use fastrand::Rng;
+use tribunal_generate::{Kind, Options};
+use tribunal_ir::evidence::Evidence;
+use tribunal_ir::{Feature, Shape, Task, validate_task};
+use tribunal_kernel::{Failure, Limits};
+use tribunal_passes::{Pass, Route};
+
+const SEEDS: u64 = 300;
+
+fn accepts(task: &Task, evidence: &Evidence) -> bool {
+    match tribunal_kernel::check(task, evidence, &[], Limits::default()) {
+        Ok(_) => true,
+        Err(Failure::Rejected(_)) => false,
+        Err(Failure::Undecided(reason)) => panic!("{reason}"),
+    }
+}
+
+/// Returns the routes, for a look at what the passes did.
+fn check(passes: &[Pass], kinds: &[Kind], options: Options) -> Vec<Route> {
+    let routes = (0..SEEDS).map(|seed| {
+        let rng = &mut Rng::with_seed(seed);
+        let mut model = tribunal_generate::model(rng, &options);
+        let property = tribunal_generate::property(rng, &mut model, kinds[seed as usize % kinds.len()]);
+        let route = Route::apply(Task { model, property }, passes).unwrap();
+        assert_eq!(validate_task(route.task()), Ok(()), "seed {seed}");
+        let proof = Evidence::Exhaustion { states: 0 };
+        assert_eq!(accepts(route.task(), &proof), accepts(route.original(), &proof), "seed {seed}");
+        for run in (0..6).filter_map(|_| tribunal_generate::walk(rng, route.task())) {
+            if accepts(route.task(), &run) {
+                let carried = route.carry_back(run).unwrap();
+                assert!(carried.trusted.is_empty() && accepts(route.original(), &carried.evidence), "seed {seed}");
+            }
+        }
+        route
+    });
+    routes.collect()
+}
+
+fn has(route: &Route, feature: Feature) -> bool {
+    Shape::of(&route.task().model, None).has(feature)
+}
+
+#[test]
+fn inline_is_exact_and_leaves_no_call() {
+    assert!(check(&[Pass::Inline], &Kind::ALL, Options::ALL).iter().all(|route| !has(route, Feature::Calls)));
+}
+
+#[test]
+fn interleave_is_exact_and_leaves_one_thread() {
+    let routes = check(&[Pass::Inline, Pass::Interleave], &[Kind::Unreachable], Options::ALL);
+    assert!(routes.iter().all(|route| !has(route, Feature::Threads)));
+}
+
+#[test]
+fn simplify_is_exact_with_everything() {
+    check(&[Pass::Simplify], &Kind::ALL, Options::ALL);
+}
+
+#[test]
+fn simplify_is_exact_after_other_passes() {
+    check(
+        &[Pass::Inline, Pass::Simplify],
+        &Kind::ALL,
+        Options { named_reads: false, rendezvous: false, ..Options::ALL },
+    );
+    check(&[Pass::Inline, Pass::Interleave, Pass::Simplify], &[Kind::Unreachable], Options::ALL);
+}
+
+#[test]
+fn simplify_is_exact_on_one_thread_and_finds_work() {
+    let options =
+        Options { choices: true, free_initial_values: true, vectors: true, nonlinear: true, ..Options::default() };
+    let routes = check(&[Pass::Simplify], &Kind::ALL, options);
+    let shrinks = |size: fn(&Task) -> usize| routes.iter().any(|route| size(route.task()) < size(route.original()));
+    assert!(shrinks(|task| task.model.rules.len()) && shrinks(|task| task.model.globals.len()));
+}
