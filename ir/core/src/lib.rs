@@ -1,7 +1,9 @@
 //! The transition-system IR that every frontend lowers to and every backend reads.
 //!
 //! A [`Model`] is a set of guarded [`Rule`]s over globals and threads, a [`Task`] pairs it with
-//! one [`Property`], and the [`interpreter`] defines what both mean.
+//! one [`Property`], and the [`interpreter`] defines what both mean. [`validate`] checks a model
+//! from any source. [`text::print`]`(&program)` and [`text::parse`]`(file_name, text)` convert to
+//! and from `.tir` files.
 
 pub mod evidence;
 mod id;
@@ -13,6 +15,7 @@ pub mod smtlib;
 pub mod solver;
 mod sort;
 mod term;
+pub mod text;
 mod validate;
 mod value;
 pub mod wire;

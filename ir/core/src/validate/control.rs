@@ -1,13 +1,13 @@
 //! Locations, rules and initial values.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::roles::Role;
 use super::terms::Place;
 use super::{Checker, Site};
 use crate::{
-    Action, Assignment, CallSite, Location, LocationId, LocationKind, Mover, ProcedureId, Rule, Scope, Sort, Span,
-    TermId, Terms, VarId,
+    Action, Assignment, CallSite, Location, LocationId, LocationKind, Mover, ProcedureId, Rule, Scope, Sort, TermId,
+    VarId,
 };
 
 impl<'a> Checker<'a> {
@@ -161,14 +161,13 @@ impl<'a> Checker<'a> {
 
     fn initial_values(&mut self) {
         let model = self.model;
-        let spans: FxHashMap<VarId, Span> = model.declarations.iter().copied().collect();
         let mut assigned = FxHashSet::default();
         for initial in &model.initial_values {
             let owner = match initial.scope {
                 Scope::Thread(thread) => model.threads.get(thread).map(|thread| thread.procedure),
                 _ => None,
             };
-            let site = initial_site(self.terms, &spans, initial.var);
+            let site = self.initial_site(initial.var);
             self.assignment(site, &Place::closed(), initial, owner, &mut assigned);
         }
     }
@@ -176,7 +175,6 @@ impl<'a> Checker<'a> {
     /// Evaluates the initial values, which must be known to be closed and well sorted.
     pub(super) fn initial_ranges(&mut self, initial_values: &[Assignment]) {
         let terms = self.terms;
-        let spans: FxHashMap<VarId, Span> = self.model.declarations.iter().copied().collect();
         let is_narrowed = |initial: &&Assignment| terms.variable(initial.var).sort != *terms.sort(initial.value);
         let narrowed = || initial_values.iter().filter(is_narrowed);
         let values = match crate::Evaluator::default().eval_all(terms, narrowed().map(|set| set.value), |_| None) {
@@ -184,13 +182,13 @@ impl<'a> Checker<'a> {
             Err(error) => return self.report(Site::nameless("an initial value"), error),
         };
         for (initial, value) in narrowed().zip(values) {
-            let (site, sort) = (initial_site(terms, &spans, initial.var), &terms.variable(initial.var).sort);
+            let (site, sort) = (self.initial_site(initial.var), &terms.variable(initial.var).sort);
             self.require(sort.contains(&value), site, format_args!("{value} is outside {sort}"));
         }
     }
-}
 
-fn initial_site<'a>(terms: &'a Terms, spans: &FxHashMap<VarId, Span>, var: VarId) -> Site<'a> {
-    let name = terms.variables().get(var).map_or("?", |variable| &variable.name);
-    Site::new("the initial value of", name, spans.get(&var).copied().unwrap_or_default())
+    fn initial_site(&self, var: VarId) -> Site<'a> {
+        let name = self.terms.variables().get(var).map_or("?", |variable| &variable.name);
+        Site::new("the initial value of", name, self.declared.get(&var).copied().unwrap_or_default())
+    }
 }

@@ -11,10 +11,10 @@ mod terms;
 
 use std::fmt;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::evidence::Invariant;
-use crate::{LocationId, Model, Program, Property, Span, Task, Terms};
+use crate::{LocationId, Model, Program, Property, Span, Task, Terms, VarId};
 use roles::Roles;
 use terms::Use;
 
@@ -121,6 +121,7 @@ struct Checker<'a> {
     /// The model's arena, or an invariant's.
     terms: &'a Terms,
     roles: Roles,
+    declared: FxHashMap<VarId, Span>,
     /// Terms are checked last and together, so that what they share is looked at once.
     uses: Vec<Use<'a>>,
     /// Whether there is one thread, and it alone takes every step.
@@ -134,8 +135,9 @@ impl<'a> Checker<'a> {
         let spawns = model.rules.values().any(|rule| !rule.spawns.is_empty());
         let is_sequential =
             !spawns && model.threads.len() == 1 && model.rules.values().all(|rule| rule.movers.len() == 1);
-        let roles = Roles::new(terms);
-        let mut checker = Checker { model, terms, roles, uses: Vec::new(), is_sequential, spawns, errors: Vec::new() };
+        let (roles, declared) = (Roles::new(terms), model.declarations.iter().copied().collect());
+        let mut checker =
+            Checker { model, terms, roles, declared, uses: Vec::new(), is_sequential, spawns, errors: Vec::new() };
         checker.declarations();
         // Everything else follows the ids in the declarations.
         if checker.errors.is_empty() {

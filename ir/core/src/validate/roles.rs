@@ -92,6 +92,8 @@ impl Checker<'_> {
                 continue;
             };
             let name = &variable.name;
+            let declared = self.declared.get(&var).filter(|_| site.span.line == 0);
+            let site = Site { span: declared.copied().unwrap_or(site.span), ..site };
             self.require(listed.insert(var), site, format_args!("`{name}` is listed twice"));
             self.require(!holds_reals(&variable.sort), site, format_args!("`{name}` holds reals"));
             let first = *self.roles.of[var].get_or_insert(role);

@@ -1,0 +1,171 @@
+//! Properties.
+
+use rustc_hash::FxHashMap;
+
+use super::{Name, Parser, Result, Token};
+use crate::{
+    Buchi, BuchiEdge, BuchiState, Claim, Event, EventKind, Fact, Ltl, LtlNode, Modal, ModalNode, Pattern, Property,
+    Terms,
+};
+
+/// The nodes of a formula or the states of an automaton, in order.
+#[derive(Default)]
+struct Nodes<'a>(FxHashMap<Name<'a>, usize>);
+
+impl<'a> Nodes<'a> {
+    fn add(&mut self, token: Token<'a>) -> Result<()> {
+        let earlier = self.0.insert(Name::of(token)?, self.0.len());
+        earlier.map_or(Ok(()), |_| Err(token.error("this name is used twice in the property")))
+    }
+
+    fn find(&self, token: Token<'a>) -> Result<usize> {
+        self.0
+            .get(&Name::of(token)?)
+            .copied()
+            .ok_or_else(|| token.error("nothing earlier in the property has this name"))
+    }
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn property(&mut self, start: Token) -> Result<Property> {
+        let (name, span, keyword) = (self.name()?, self.span(start)?, self.next());
+        let claim = match keyword.text {
+            "unreachable" => Claim::Unreachable(self.block(Self::pattern)?),
+            "deadlock_free" => Claim::DeadlockFree,
+            "ltl" => Claim::Ltl { fair: self.eat("fair"), formula: Ltl { nodes: self.nodes(Self::ltl_node)?.0 } },
+            "never" => Claim::Never(self.buchi(keyword)?),
+            "modal" => Claim::Modal(self.modal()?),
+            "delta" => self.delta()?,
+            _ => return Err(keyword.expected("`unreachable`, `deadlock_free`, `ltl`, `never`, `modal` or `delta`")),
+        };
+        let mut subjects = Vec::new();
+        while self.eat("subject") {
+            subjects.push(self.block(Self::pattern)?);
+        }
+        Ok(Property { name, span, claim, subjects })
+    }
+
+    fn pattern(&mut self) -> Result<Pattern> {
+        self.expect("at")?;
+        let threads = self.list(Self::location_name)?;
+        Ok(Pattern { threads, constraint: self.after("when", Self::condition)?.unwrap_or(Terms::TRUE) })
+    }
+
+    fn nodes<T>(&mut self, mut node: impl FnMut(&mut Self, &Nodes<'a>) -> Result<T>) -> Result<(Vec<T>, Nodes<'a>)> {
+        let mut names = Nodes::default();
+        let nodes = self.block(|this| {
+            let name = this.next();
+            Name::of(name)?;
+            this.expect("=")?;
+            let node = node(this, &names)?;
+            names.add(name).map(|()| node)
+        })?;
+        Ok((nodes, names))
+    }
+
+    fn ltl_node(&mut self, names: &Nodes<'a>) -> Result<LtlNode> {
+        let keyword = self.next();
+        let mut operand = || names.find(self.next());
+        Ok(match keyword.text {
+            "atom" => LtlNode::Atom(self.condition()?),
+            "not" => LtlNode::Not(operand()?),
+            "and" => LtlNode::And(operand()?, operand()?),
+            "or" => LtlNode::Or(operand()?, operand()?),
+            "next" => LtlNode::Next(operand()?),
+            "always" => LtlNode::Always(operand()?),
+            "eventually" => LtlNode::Eventually(operand()?),
+            "until" => LtlNode::Until(operand()?, operand()?),
+            "weak_until" => LtlNode::WeakUntil(operand()?, operand()?),
+            "release" => LtlNode::Release(operand()?, operand()?),
+            _ => return Err(keyword.expected("`atom` or an LTL operator")),
+        })
+    }
+
+    fn buchi(&mut self, start: Token) -> Result<Buchi> {
+        let (mut names, mut states, mut edges, mut initial) = (Nodes::default(), Vec::new(), Vec::new(), Vec::new());
+        self.block(|this| {
+            let keyword = this.next();
+            match keyword.text {
+                "state" => {
+                    names.add(this.peek())?;
+                    let name = this.name()?;
+                    initial.extend(this.eat("initial").then_some(states.len()));
+                    states.push(BuchiState { name, accepting: this.eat("accepting") });
+                }
+                "edge" => {
+                    let (from, to) = (names.find(this.next())?, names.find(this.next())?);
+                    edges.push(BuchiEdge {
+                        from,
+                        to,
+                        guard: this.after("when", Self::condition)?.unwrap_or(Terms::TRUE),
+                    });
+                }
+                _ => return Err(keyword.expected("`state`, `edge` or `}`")),
+            }
+            Ok(())
+        })?;
+        let [initial] = initial[..] else { return Err(start.error("an automaton has exactly one initial state")) };
+        Ok(Buchi { states, initial, edges })
+    }
+
+    fn modal(&mut self) -> Result<Modal> {
+        // Until every node has its name, `next` is a position in `targets`.
+        let mut targets = Vec::new();
+        let (mut nodes, names) = self.nodes(|this, names| {
+            let keyword = this.next();
+            Ok(match keyword.text {
+                "atom" => ModalNode::Atom(this.condition()?),
+                "and" => ModalNode::And(this.list(|this| names.find(this.next()))?),
+                "implies" => ModalNode::Implies(this.condition()?, names.find(this.next())?),
+                "box" => {
+                    let events = this.list(Self::event)?;
+                    targets.push(this.next());
+                    ModalNode::Box { events, next: targets.len() - 1 }
+                }
+                "within" => {
+                    let procedures = this.list(|this| this.reference("procedure"))?;
+                    ModalNode::Within { procedures, body: names.find(this.next())? }
+                }
+                _ => return Err(keyword.expected("`atom`, `and`, `implies`, `box` or `within`")),
+            })
+        })?;
+        for node in &mut nodes {
+            if let ModalNode::Box { next, .. } = node {
+                *next = names.find(targets[*next]).map_err(|_| targets[*next].expected("the name of a node"))?;
+            }
+        }
+        Ok(Modal { nodes })
+    }
+
+    fn event(&mut self) -> Result<Event> {
+        let keyword = self.next();
+        let kind = match keyword.text {
+            "any" => EventKind::Any,
+            "internal" => EventKind::Internal,
+            "call" => EventKind::Call,
+            "return" => {
+                let exceptional =
+                    if self.eat("normal") { Some(false) } else { self.eat("exceptional").then_some(true) };
+                EventKind::Return { exceptional, result: self.after("result", Self::value)? }
+            }
+            _ => return Err(keyword.expected("`any`, `internal`, `call` or `return`")),
+        };
+        let locations = |this: &mut Self| this.list(Self::location_name);
+        Ok(Event { kind, from: self.after("from", locations)?, to: self.after("to", locations)? })
+    }
+
+    fn delta(&mut self) -> Result<Claim> {
+        let (mut goal, mut lemmas) = (Vec::new(), Vec::new());
+        self.block(|this| {
+            let keyword = this.next();
+            let facts = match keyword.text {
+                "goal" => &mut goal,
+                "lemma" => &mut lemmas,
+                _ => return Err(keyword.expected("`goal`, `lemma` or `}`")),
+            };
+            facts.push(Fact { name: this.name()?, span: this.span(keyword)?, term: this.condition()? });
+            Ok(())
+        })?;
+        Ok(Claim::Delta { goal, lemmas })
+    }
+}

@@ -1,0 +1,109 @@
+//! Properties.
+
+use itertools::Itertools;
+
+use super::term::value;
+use super::{Printer, Speller, flag, span, spell};
+use crate::{Buchi, Claim, Event, EventKind, LocationId, LtlNode, ModalNode, Pattern, Property, TermId, Terms};
+
+fn block(lines: impl Iterator<Item = String>) -> String {
+    format!("{{\n{}}}", lines.format_with("", |line, f| f(&format_args!("  {line}\n"))))
+}
+
+fn numbered(nodes: impl Iterator<Item = String>) -> String {
+    block(nodes.enumerate().map(|(position, node)| format!("n{position} = {node}")))
+}
+
+impl Printer<'_> {
+    pub(super) fn property(&mut self, property: &Property) {
+        self.gap();
+        let mut text = match &property.claim {
+            Claim::Unreachable(patterns) => format!("unreachable {}", self.patterns(patterns)),
+            Claim::DeadlockFree => "deadlock_free".into(),
+            Claim::Ltl { formula, fair } => {
+                format!("ltl {}{}", flag("fair ", *fair), numbered(formula.nodes.iter().map(|node| self.ltl(*node))))
+            }
+            Claim::Never(automaton) => format!("never {}", self.buchi(automaton)),
+            Claim::Modal(formula) => format!("modal {}", numbered(formula.nodes.iter().map(|node| self.modal(node)))),
+            Claim::Delta { goal, lemmas } => {
+                let facts = goal.iter().map(|fact| ("goal", fact)).chain(lemmas.iter().map(|fact| ("lemma", fact)));
+                let lines = facts.map(|(keyword, fact)| {
+                    format!("{keyword} {}{} {}", spell(&fact.name), span(fact.span), self.term(fact.term))
+                });
+                format!("delta {}", block(lines))
+            }
+        };
+        for subject in &property.subjects {
+            text += &format!(" subject {}", self.patterns(subject));
+        }
+        self.line(&format!("property {}{} {text}", spell(&property.name), span(property.span)));
+    }
+
+    fn location_list(&self, locations: &[LocationId]) -> String {
+        format!("({})", locations.iter().map(|location| &self.locations[*location]).format(", "))
+    }
+
+    fn when(&mut self, condition: TermId) -> String {
+        if condition == Terms::TRUE { String::new() } else { format!(" when {}", self.term(condition)) }
+    }
+
+    fn patterns(&mut self, patterns: &[Pattern]) -> String {
+        block(patterns.iter().map(|it| format!("at {}{}", self.location_list(&it.threads), self.when(it.constraint))))
+    }
+
+    fn ltl(&mut self, node: LtlNode) -> String {
+        match node {
+            LtlNode::Atom(term) => format!("atom {}", self.term(term)),
+            LtlNode::Not(a) => format!("not n{a}"),
+            LtlNode::And(a, b) => format!("and n{a} n{b}"),
+            LtlNode::Or(a, b) => format!("or n{a} n{b}"),
+            LtlNode::Next(a) => format!("next n{a}"),
+            LtlNode::Always(a) => format!("always n{a}"),
+            LtlNode::Eventually(a) => format!("eventually n{a}"),
+            LtlNode::Until(a, b) => format!("until n{a} n{b}"),
+            LtlNode::WeakUntil(a, b) => format!("weak_until n{a} n{b}"),
+            LtlNode::Release(a, b) => format!("release n{a} n{b}"),
+        }
+    }
+
+    fn buchi(&mut self, Buchi { states, initial, edges }: &Buchi) -> String {
+        let mut speller = Speller::default();
+        let names = states.iter().map(|state| speller.spell(&state.name)).collect_vec();
+        let states = states.iter().enumerate().map(|(at, state)| {
+            format!("state {}{}{}", names[at], flag(" initial", at == *initial), flag(" accepting", state.accepting))
+        });
+        let edges = edges.iter().map(|it| format!("edge {} {}{}", names[it.from], names[it.to], self.when(it.guard)));
+        block(states.chain(edges))
+    }
+
+    fn modal(&mut self, node: &ModalNode) -> String {
+        match node {
+            ModalNode::Atom(term) => format!("atom {}", self.term(*term)),
+            ModalNode::And(operands) => format!("and ({})", operands.iter().map(|a| format!("n{a}")).format(", ")),
+            ModalNode::Implies(term, body) => format!("implies {} n{body}", self.term(*term)),
+            ModalNode::Box { events, next } => {
+                format!("box ({}) n{next}", events.iter().map(|event| self.event(event)).format(", "))
+            }
+            ModalNode::Within { procedures, body } => {
+                format!("within ({}) n{body}", procedures.iter().map(|id| &self.procedures[*id]).format(", "))
+            }
+        }
+    }
+
+    fn event(&self, event: &Event) -> String {
+        let mut words = match &event.kind {
+            EventKind::Any => vec!["any".into()],
+            EventKind::Internal => vec!["internal".into()],
+            EventKind::Call => vec!["call".into()],
+            EventKind::Return { exceptional, result } => {
+                let way = exceptional.map(|thrown| if thrown { "exceptional" } else { "normal" }.into());
+                let result = result.as_ref().map(|result| format!("result {}", value(result)));
+                [Some("return".into()), way, result].into_iter().flatten().collect::<Vec<String>>()
+            }
+        };
+        for (keyword, locations) in [("from", &event.from), ("to", &event.to)] {
+            words.extend(locations.as_ref().map(|locations| format!("{keyword} {}", self.location_list(locations))));
+        }
+        words.join(" ")
+    }
+}
