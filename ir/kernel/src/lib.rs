@@ -5,6 +5,7 @@
 
 mod cycles;
 mod exhaustion;
+mod invariant;
 mod modal;
 mod run;
 mod temporal;
@@ -15,6 +16,8 @@ use tribunal_ir::evidence::Evidence;
 use tribunal_ir::interpreter::Stuck;
 use tribunal_ir::solver::Solvers;
 use tribunal_ir::{EvalError, Task};
+
+pub use invariant::invariant_queries;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
@@ -57,9 +60,8 @@ pub fn check(task: &Task, evidence: &Evidence, solvers: &[&dyn Solvers], limits:
         Evidence::Trace(trace) => run::check(task, trace, None)?,
         Evidence::Lasso { trace, loop_start } => run::check(task, trace, Some(*loop_start))?,
         Evidence::Exhaustion { .. } => exhaustion::check(task, limits)?,
-        Evidence::Invariant(_) => {
-            let names: Vec<&str> = solvers.iter().map(|solver| solver.name()).collect();
-            return Err(Failure::Undecided(format!("invariants cannot be checked with {names:?}")));
+        Evidence::Invariant(invariant) => {
+            return Ok(Accepted { solvers: invariant::check(task, invariant, solvers, limits.time)? });
         }
     }
     Ok(Accepted::default())

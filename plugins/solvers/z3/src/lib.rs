@@ -4,10 +4,13 @@
 
 mod engine;
 mod model;
+mod script;
 mod terms;
 
 use tribunal_adapter::Adapter;
 use tribunal_ir::solver::{Solver, SolverError, Solvers};
+
+pub use script::run_script;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Z3;
