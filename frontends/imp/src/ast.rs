@@ -1,0 +1,238 @@
+//! The syntax of a program. Tokens stand for names and carry positions.
+
+use std::ops::Range;
+
+use tribunal_ir::IBig;
+use tribunal_syntax::Token;
+
+use crate::types::{Type, Word};
+
+/// Bytes of the source.
+pub type Extent = Range<usize>;
+
+#[derive(Default)]
+pub struct File<'s> {
+    pub constants: Vec<Declaration<'s>>,
+    pub procedures: Vec<Procedure<'s>>,
+    /// The top-level statements, among them the declarations of globals and threads.
+    pub main: Vec<Statement<'s>>,
+    pub properties: Vec<Property<'s>>,
+}
+
+pub struct Declaration<'s> {
+    pub name: Token<'s>,
+    pub ty: Option<TypeExpr<'s>>,
+    pub value: Option<Expr<'s>>,
+}
+
+pub struct Procedure<'s> {
+    pub name: Token<'s>,
+    pub parameters: Vec<(Token<'s>, TypeExpr<'s>)>,
+    pub result: Option<TypeExpr<'s>>,
+    pub requires: Vec<Expr<'s>>,
+    pub ensures: Vec<Expr<'s>>,
+    pub decreases: Option<Expr<'s>>,
+    pub body: Vec<Statement<'s>>,
+    pub closing_brace: Extent,
+}
+
+pub struct Property<'s> {
+    pub keyword: Token<'s>,
+    pub name: Option<Token<'s>>,
+    pub kind: PropertyKind<'s>,
+}
+
+pub enum PropertyKind<'s> {
+    Invariant(Expr<'s>),
+    /// Owners with their labels, and a further condition.
+    Unsafe(Vec<[Token<'s>; 2]>, Option<Expr<'s>>),
+    Ltl {
+        fair: Option<Token<'s>>,
+        formula: Expr<'s>,
+    },
+    DeadlockFree,
+}
+
+pub enum TypeExpr<'s> {
+    Named(Type),
+    Range(Box<[Expr<'s>; 2]>),
+    Array(Extent, Box<TypeExpr<'s>>, Option<Box<Expr<'s>>>),
+}
+
+pub struct Statement<'s> {
+    pub labels: Vec<Token<'s>>,
+    /// Without the labels.
+    pub extent: Extent,
+    pub kind: StatementKind<'s>,
+}
+
+pub enum StatementKind<'s> {
+    Var(Box<Declaration<'s>>),
+    Assign(Box<(Place<'s>, Expr<'s>)>),
+    Havoc(Vec<Place<'s>>),
+    Call(Box<Call<'s>>),
+    Spawn(Box<Call<'s>>),
+    Thread(Token<'s>, Box<Call<'s>>),
+    Assert(Expr<'s>),
+    /// `await` or `assume`.
+    Await(Expr<'s>),
+    If(Vec<Arm<'s>>, Vec<Statement<'s>>),
+    While(Box<Loop<'s, Expr<'s>>>),
+    For(Box<Loop<'s, Binder<'s>>>),
+    Atomic(Vec<Statement<'s>>),
+    Block(Vec<Statement<'s>>),
+    Return(Option<Expr<'s>>),
+    Break,
+    Continue,
+    Skip,
+}
+
+pub struct Arm<'s> {
+    pub header: Extent,
+    pub condition: Expr<'s>,
+    pub body: Vec<Statement<'s>>,
+}
+
+pub struct Loop<'s, Control> {
+    pub header: Extent,
+    pub control: Control,
+    pub invariants: Vec<Expr<'s>>,
+    pub decreases: Option<Expr<'s>>,
+    pub body: Vec<Statement<'s>>,
+}
+
+/// `name in from..to`.
+pub struct Binder<'s> {
+    pub name: Token<'s>,
+    pub from: Expr<'s>,
+    pub to: Expr<'s>,
+}
+
+pub struct Place<'s> {
+    pub name: Token<'s>,
+    pub indices: Vec<Expr<'s>>,
+}
+
+pub struct Call<'s> {
+    pub name: Token<'s>,
+    pub arguments: Vec<Expr<'s>>,
+}
+
+pub struct Expr<'s> {
+    pub extent: Extent,
+    pub kind: Box<ExprKind<'s>>,
+    pub height: usize,
+    /// Whether it contains an operator of LTL.
+    pub temporal: bool,
+}
+
+pub enum ExprKind<'s> {
+    Bool(bool),
+    Number(IBig, Option<Word>),
+    Arbitrary,
+    Name(Token<'s>),
+    /// `thread@label`.
+    At(Token<'s>, Token<'s>),
+    /// `thread.local`.
+    Local(Token<'s>, Token<'s>),
+    Old(Expr<'s>),
+    Call(Call<'s>),
+    Index(Expr<'s>, Vec<Expr<'s>>),
+    Array(Vec<Expr<'s>>),
+    /// `[value; length]`, or `[value; _]`.
+    Repeat(Expr<'s>, Option<Expr<'s>>),
+    Cast(Expr<'s>, TypeExpr<'s>),
+    Negate(Expr<'s>),
+    Not(Expr<'s>),
+    /// Letters among `G`, `F` and `X`, outermost first.
+    Temporal(&'s str, Expr<'s>),
+    /// Operators of one level, applied from left to right, so that a long sum is not a deep tree.
+    Chain(Expr<'s>, Vec<(Binary, Expr<'s>)>),
+    If([Expr<'s>; 3]),
+    Quantifier {
+        universal: bool,
+        binder: Binder<'s>,
+        body: Expr<'s>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Binary {
+    Implies,
+    Iff,
+    Or,
+    And,
+    Until,
+    Release,
+    WeakUntil,
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    BitOr,
+    BitXor,
+    BitAnd,
+    ShiftLeft,
+    ShiftRight,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+/// Loosest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Implication,
+    Or,
+    And,
+    Until,
+    Comparison,
+    BitOr,
+    BitXor,
+    BitAnd,
+    Shift,
+    Sum,
+    Product,
+    Cast,
+    Prefix,
+}
+
+impl Binary {
+    pub fn level(self) -> Level {
+        use Binary::*;
+        match self {
+            Implies | Iff => Level::Implication,
+            Or => Level::Or,
+            And => Level::And,
+            Until | Release | WeakUntil => Level::Until,
+            Equal | Unequal | Less | AtMost | Greater | AtLeast => Level::Comparison,
+            BitOr => Level::BitOr,
+            BitXor => Level::BitXor,
+            BitAnd => Level::BitAnd,
+            ShiftLeft | ShiftRight => Level::Shift,
+            Add | Subtract => Level::Sum,
+            Multiply | Divide | Remainder => Level::Product,
+        }
+    }
+}
+
+impl<'s> ExprKind<'s> {
+    pub fn children(&self) -> Vec<&Expr<'s>> {
+        use ExprKind::*;
+        match self {
+            Bool(_) | Number(..) | Arbitrary | Name(_) | At(..) | Local(..) => Vec::new(),
+            Old(inner) | Cast(inner, _) | Negate(inner) | Not(inner) | Temporal(_, inner) => vec![inner],
+            Call(call) => call.arguments.iter().collect(),
+            Index(array, indices) => [array].into_iter().chain(indices).collect(),
+            Array(cells) => cells.iter().collect(),
+            Repeat(cell, length) => [cell].into_iter().chain(length).collect(),
+            Chain(first, rest) => [first].into_iter().chain(rest.iter().map(|(_, operand)| operand)).collect(),
+            If(parts) => parts.iter().collect(),
+            Quantifier { binder, body, .. } => vec![&binder.from, &binder.to, body],
+        }
+    }
+}

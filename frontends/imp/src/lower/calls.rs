@@ -1,0 +1,214 @@
+//! Procedures, and the two ways to call one: as steps, or inlined into a step.
+
+use std::mem;
+use std::rc::Rc;
+
+use itertools::Itertools;
+use tribunal_ir::{Action, CallSite, LocationId, LocationKind, ProcedureId, Scope, Terms, VarId};
+
+use super::Builder;
+use super::control::Target;
+use super::names::{Binding, Slot, Storage};
+use super::step::{Mode, Returns};
+use crate::Result;
+use crate::ast::{Call, Extent, Procedure};
+use crate::types::{Type, Typed};
+
+pub struct Signature {
+    pub parameters: Vec<Type>,
+    pub result: Option<Type>,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn callee(&mut self, call: &Call) -> Result<(&'a Procedure<'a>, Rc<Signature>)> {
+        let name = call.name;
+        let Some(&procedure) = self.procedures.get(name.text) else {
+            return Err(name.error(format!("there is no procedure `{}`", name.text)));
+        };
+        let (wanted, given) = (procedure.parameters.len(), call.arguments.len());
+        if wanted != given {
+            return Err(name.error(format!("`{}` takes {wanted} argument(s), not {given}", name.text)));
+        }
+        Ok((procedure, self.signature(procedure)?))
+    }
+
+    pub(super) fn signature(&mut self, procedure: &'a Procedure<'a>) -> Result<Rc<Signature>> {
+        if let Some(signature) = self.signatures.get(procedure.name.text) {
+            return Ok(signature.clone());
+        }
+        if let Some(name) = procedure.parameters.iter().map(|(name, _)| name).duplicates_by(|name| name.text).next() {
+            return Err(name.error(format!("there is already a parameter `{}`", name.text)));
+        }
+        let outer = mem::take(&mut self.scopes);
+        let parameters = procedure.parameters.iter().map(|(_, ty)| self.resolve(ty)).try_collect()?;
+        let result = procedure.result.as_ref().map(|ty| self.resolve(ty)).transpose()?;
+        self.scopes = outer;
+        Ok(self.signatures.entry(procedure.name.text).or_insert(Rc::new(Signature { parameters, result })).clone())
+    }
+
+    /// The copy of a procedure for callers that have these watched procedures on their stack.
+    /// Its body is lowered later.
+    pub(super) fn instance(&mut self, procedure: &'a Procedure<'a>, callers: &[&'a str]) -> Result<ProcedureId> {
+        let (name, extent) = (procedure.name.text, &procedure.name.range());
+        let callers = callers.iter().copied().filter(|caller| *caller != name).collect_vec();
+        if let Some(id) = self.instances.get(&(name, callers.clone())) {
+            return Ok(*id);
+        }
+        if !callers.is_empty() {
+            self.expand(procedure.closing_brace.end - extent.start, extent)?;
+        }
+        self.called.insert(name);
+        let id = self.add_procedure(&[name].iter().chain(&callers).join(" in "), extent);
+        self.instances.insert((name, callers), id);
+        let signature = self.signature(procedure)?;
+        let outer = mem::replace(&mut self.frame.procedure, id);
+        for ((name, _), ty) in procedure.parameters.iter().zip(&signature.parameters) {
+            self.add_slot(name.text, ty.clone(), Storage::Parameter, &name.range())?;
+        }
+        self.frame.procedure = outer;
+        let result = signature.result.as_ref().map(|ty| self.add_variable("result", ty, extent)).transpose()?;
+        self.model.procedures[id].parameter_count = signature.parameters.len() as u32;
+        self.model.procedures[id].results.extend(result);
+        Ok(id)
+    }
+
+    pub(super) fn arguments(&mut self, call: &'a Call<'a>, signature: &Signature) -> Result<Vec<Typed>> {
+        self.values(&call.arguments, |this, n, argument| this.value_for(argument, Some(&signature.parameters[n])))
+    }
+
+    pub(super) fn call_for_value(&mut self, call: &'a Call<'a>) -> Result<Typed> {
+        self.call(call)?.ok_or_else(|| call.name.error(format!("`{}` returns no value", call.name.text)))
+    }
+
+    pub(super) fn call(&mut self, call: &'a Call<'a>) -> Result<Option<Typed>> {
+        let (procedure, signature) = self.callee(call)?;
+        let (arguments, extent) = (self.arguments(call, &signature)?, &call.name.range());
+        match self.step.mode {
+            Mode::Stepwise => self.split(procedure, &signature, &arguments, extent),
+            Mode::Atomic | Mode::Pure => self.nested(extent, |this| this.inline(procedure, arguments, extent)),
+            Mode::Probe => signature.result.clone().map(|ty| self.choose(call.name.text, ty, extent)).transpose(),
+        }
+    }
+
+    fn inline(
+        &mut self,
+        procedure: &'a Procedure<'a>,
+        arguments: Vec<Typed>,
+        extent: &Extent,
+    ) -> Result<Option<Typed>> {
+        let (name, result) = (procedure.name.text, self.signature(procedure)?.result.clone());
+        if self.step.returns.iter().any(|outer| outer.procedure == name) {
+            return Err(self.not_one_step(extent.clone(), "recursion"));
+        }
+        if self.step.mode == Mode::Atomic {
+            self.called.insert(name);
+        }
+        let (outer, live, mark) = (mem::take(&mut self.scopes), self.step.live, self.step.mark());
+        self.step.returns.push(Returns::new(name, result.clone()));
+        for ((name, _), argument) in procedure.parameters.iter().zip(arguments) {
+            let slot = self.add_slot(name.text, argument.ty.clone(), Storage::Scratch, &name.range())?;
+            self.write(&slot, argument);
+            self.scopes.bind(name.text, Binding::Variable(slot));
+        }
+        self.execute_block(&procedure.body)?;
+        if result.is_some() && self.step.live != Terms::FALSE {
+            self.missing_result(extent);
+        }
+        let returned = self.step.returns.pop().and_then(|returns| returns.value);
+        (self.scopes, self.step.live) = (outer, live);
+        self.step.rewind(mark);
+        Ok(returned.or_else(|| result.map(|ty| Typed::new(ty.default_term(&mut self.model.terms), ty))))
+    }
+
+    pub(super) fn missing_result(&mut self, extent: &Extent) {
+        self.partial(Terms::FALSE, "the procedure ends without a result", extent);
+    }
+
+    /// Ends the step with a call, and begins the one that follows its return.
+    fn split(
+        &mut self,
+        procedure: &'a Procedure<'a>,
+        signature: &Signature,
+        arguments: &[Typed],
+        extent: &Extent,
+    ) -> Result<Option<Typed>> {
+        let receiver =
+            signature.result.clone().map(|ty| self.temporary(procedure.name.text, ty, extent)).transpose()?;
+        let resume = self.add_location("resume", extent);
+        let call = self.call_action(procedure, arguments, receiver.as_ref().map(|slot| slot.var), resume)?;
+        let live = mem::replace(&mut self.step.live, Terms::TRUE);
+        self.step.hold(Typed::bool(live));
+        self.save_held(extent)?;
+        let skipped = self.model.terms.not(live);
+        self.add_rule(live, vec![call], "", &[])?;
+        self.add_rule(skipped, vec![Action::Goto(resume)], " (no call)", &[])?;
+        self.add_failures();
+
+        let before = mem::take(&mut self.step);
+        self.begin(resume, &before.extent);
+        let step = &mut self.step;
+        (step.held, step.temporaries, step.splits) = (before.held, before.temporaries, before.splits + 1);
+        step.live = step.release().term;
+        receiver.map(|slot| self.read(&slot, extent)).transpose()
+    }
+
+    /// Moves into locals the held values that a call or another thread could change.
+    fn save_held(&mut self, extent: &Extent) -> Result<()> {
+        for position in 0..self.step.held.len() {
+            let (value, meaningful) = self.step.held[position].clone();
+            let terms = &self.model.terms;
+            if terms.as_const(value.term).is_none() && !matches!(terms.as_var(value.term), Some((Scope::Mover(0), _))) {
+                let slot = self.temporary("operand", value.tightest_type(), extent)?;
+                let default = slot.ty.default_term(&mut self.model.terms);
+                let saved = self.model.terms.ite(meaningful, value.term, default);
+                self.write(&slot, Typed::new(saved, slot.ty.clone()));
+                self.step.held[position].0.term = self.model.terms.local(slot.var);
+            }
+        }
+        Ok(())
+    }
+
+    fn temporary(&mut self, name: &str, ty: Type, extent: &Extent) -> Result<Slot> {
+        let var = self.add_variable(&format!("({name})"), &ty, extent)?;
+        self.model.procedures[self.frame.procedure].locals.push(var);
+        self.model.declarations.push((var, self.span(extent)));
+        let slot = Slot { var, ty, storage: Storage::Local };
+        self.step.temporaries.push(slot.clone());
+        Ok(slot)
+    }
+
+    /// A call that ends its statement, so that the return leads straight to `next`.
+    pub(super) fn final_call(
+        &mut self,
+        call: &'a Call<'a>,
+        receiver: impl FnOnce(&mut Self) -> Result<Option<Slot>>,
+        next: Target,
+    ) -> Result<()> {
+        let (procedure, signature) = self.callee(call)?;
+        let arguments = self.arguments(call, &signature)?;
+        let (receiver, dead) = (receiver(self)?, self.dead_at(next));
+        let receiver = receiver.map(|slot| slot.var).filter(|var| dead.iter().all(|slot| slot.var != *var));
+        let resume = self.location_of(next);
+        let call = self.call_action(procedure, &arguments, receiver, resume)?;
+        self.add_rule(Terms::TRUE, vec![call], "", &dead)?;
+        self.add_failures();
+        Ok(())
+    }
+
+    /// A call from the procedure that `resume` is in.
+    pub(super) fn call_action(
+        &mut self,
+        procedure: &'a Procedure<'a>,
+        arguments: &[Typed],
+        receiver: Option<VarId>,
+        resume: LocationId,
+    ) -> Result<Action> {
+        let callee = self.instance(procedure, &self.frame.watched.clone())?;
+        let (caller, name) = (self.model.locations[resume].procedure, format!("in {}", procedure.name.text));
+        let site = self.model.add_location(caller, name, self.span(&self.step.extent));
+        self.model.locations[site].kind =
+            LocationKind::Waiting(CallSite { callee, receivers: Vec::from_iter(receiver), resume, handler: None });
+        self.contents[caller].callees.push(callee);
+        Ok(Action::Call { site, arguments: arguments.iter().map(|argument| argument.term).collect() })
+    }
+}

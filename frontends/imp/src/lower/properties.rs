@@ -1,0 +1,271 @@
+//! Assertions, `errors`, and the properties that a file states.
+
+use indexmap::IndexSet;
+use itertools::Itertools;
+use tribunal_ir::{Claim, LocationId, Ltl, LtlNode, Pattern, ProcedureId, Property, Scope, TermId, Terms, ThreadId};
+use tribunal_syntax::Token;
+
+use super::Builder;
+use super::expression::misplaced_temporal;
+use super::step::{Mode, Step};
+use super::top_level::has_label;
+use crate::Result;
+use crate::ast::{self, Binary, Expr, ExprKind, Extent, Level, PropertyKind, Statement};
+use crate::types::Typed;
+
+#[derive(Clone)]
+pub struct Assertion<'a> {
+    pub extent: Extent,
+    label: Option<Token<'a>>,
+    /// The states in which it is about to be tested.
+    subjects: Vec<Pattern>,
+    /// Where a thread stops that fails it: one for each procedure that it is inlined into.
+    sinks: Vec<LocationId>,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn note_assertion(&mut self, statement: &'a Statement<'a>) {
+        let (step, extent) = (&self.step, statement.extent.clone());
+        let constraint =
+            if step.choices.is_empty() { self.model.terms.and([step.going, step.live]) } else { Terms::TRUE };
+        let label = statement.labels.last().copied();
+        let new = || Assertion { extent, label, subjects: Vec::new(), sinks: Vec::new() };
+        let assertion = self.assertions.entry(statement.extent.start).or_insert_with(new);
+        assertion.subjects.push(Pattern { threads: vec![step.at], constraint });
+    }
+
+    pub(super) fn assertion_sink(&mut self, extent: &Extent) -> LocationId {
+        let last = self.assertions[&extent.start].sinks.last().copied();
+        last.filter(|sink| self.model.locations[*sink].procedure == self.frame.procedure).unwrap_or_else(|| {
+            let sink = self.add_location("failed", extent);
+            self.assertions.entry(extent.start).and_modify(|assertion| assertion.sinks.push(sink));
+            sink
+        })
+    }
+
+    /// In source order. On one line, those with no label are `assert:7`, `assert:7.2` and so on.
+    pub(super) fn named_assertions(&self) -> Vec<(String, &Assertion<'a>)> {
+        let mut previous = (0, 0);
+        let name = |assertion: &Assertion, previous: &mut (u32, u32)| {
+            if let Some(label) = assertion.label {
+                return label.text.to_owned();
+            }
+            let line = self.span(&assertion.extent).line;
+            *previous = (line, if previous.0 == line { previous.1 + 1 } else { 1 });
+            if previous.1 == 1 { format!("assert:{line}") } else { format!("assert:{line}.{}", previous.1) }
+        };
+        self.assertions.values().map(|assertion| (name(assertion, &mut previous), assertion)).collect()
+    }
+
+    /// `lowered` is the assertion in the model that the property is for, if that has it.
+    pub(super) fn assertion_property(&self, name: String, it: &Assertion, lowered: Option<&Assertion>) -> Property {
+        let sinks = lowered.iter().flat_map(|it| &it.sinks);
+        Property {
+            name,
+            span: self.span(&it.label.map_or(it.extent.clone(), |label| label.range())),
+            claim: Claim::Unreachable(
+                sinks.map(|at| Pattern { threads: vec![*at], constraint: Terms::TRUE }).collect(),
+            ),
+            subjects: vec![lowered.map(|it| it.subjects.clone()).unwrap_or_default()],
+        }
+    }
+
+    pub(super) fn errors_property(&self, patterns: Vec<Pattern>) -> Option<Property> {
+        let span = self.source.span(self.first_partial?);
+        Some(Property { span, ..Property::new("errors", Claim::Unreachable(patterns)) })
+    }
+
+    /// A condition on a state, which is false where it cannot be evaluated.
+    pub(super) fn observe(
+        &mut self,
+        expr: &'a Expr<'a>,
+        prepare: impl FnOnce(&mut Step),
+    ) -> Result<(TermId, Box<Step<'a>>)> {
+        let (holds, step) = self.apart(Mode::Pure, |this| {
+            prepare(&mut this.step);
+            this.condition(expr)
+        })?;
+        Ok((self.model.terms.and([step.going, holds]), step))
+    }
+
+    /// A property's condition. A state in which it cannot be evaluated is an error.
+    fn state_condition(&mut self, expr: &'a Expr<'a>, threads: &[Pattern]) -> Result<TermId> {
+        let (holds, step) = self.observe(expr, |step| step.sees_threads = true)?;
+        let terms = &mut self.model.terms;
+        let fails = terms.not(step.going);
+        for pattern in threads.iter().filter(|_| fails != Terms::FALSE) {
+            self.errors.push(Pattern { constraint: terms.and([pattern.constraint, fails]), ..pattern.clone() });
+        }
+        Ok(holds)
+    }
+
+    fn atom(&mut self, expr: &'a Expr<'a>) -> Result<TermId> {
+        self.state_condition(expr, &[Pattern { threads: Vec::new(), constraint: Terms::TRUE }])
+    }
+
+    pub(super) fn stated_properties(&mut self) -> Result<Vec<Property>> {
+        let spawns = self.model.rules.values().any(|rule| !rule.spawns.is_empty());
+        self.file.properties.iter().map(|property| self.stated_property(property, spawns)).collect()
+    }
+
+    fn stated_property(&mut self, property: &'a ast::Property<'a>, spawns: bool) -> Result<Property> {
+        let mut subjects = Vec::new();
+        let claim = match &property.kind {
+            PropertyKind::DeadlockFree => Claim::DeadlockFree,
+            PropertyKind::Invariant(condition) => {
+                let holds = self.atom(condition)?;
+                Claim::Unreachable(vec![Pattern { threads: Vec::new(), constraint: self.model.terms.not(holds) }])
+            }
+            PropertyKind::Unsafe(places, condition) => {
+                subjects = self.unsafe_places(places)?;
+                Claim::Unreachable(self.together(&subjects, condition.as_ref(), &property.keyword.range())?)
+            }
+            PropertyKind::Ltl { fair: Some(fair), .. } if spawns => {
+                return Err(fair.error("`fair` cannot be used in a program that spawns threads"));
+            }
+            PropertyKind::Ltl { fair, formula: expr } => {
+                let mut formula = Ltl::default();
+                self.formula(expr, &mut formula)?;
+                Claim::Ltl { formula, fair: fair.is_some() }
+            }
+        };
+        let span = self.span(&property.name.unwrap_or(property.keyword).range());
+        let unnamed = || format!("{}:{}", property.keyword.text, span.line);
+        Ok(Property { name: property.name.map_or_else(unnamed, |name| name.text.to_owned()), span, claim, subjects })
+    }
+
+    /// For each place, the ways in which one thread can be there.
+    fn unsafe_places(&mut self, places: &[[Token<'a>; 2]]) -> Result<Vec<Vec<Pattern>>> {
+        let named = places.iter().map(|[owner, _]| owner).filter(|owner| !self.procedures.contains_key(owner.text));
+        if let Some(twice) = named.duplicates_by(|owner| owner.text).find(|it| self.threads.contains_key(it.text)) {
+            return Err(twice.error(format!("`{}` is one thread, and cannot be in two places", twice.text)));
+        }
+        places.iter().map(|[owner, label]| self.unsafe_place(*owner, *label)).collect()
+    }
+
+    fn unsafe_place(&mut self, owner: Token<'a>, label: Token<'a>) -> Result<Vec<Pattern>> {
+        let Some(procedure) = self.procedures.get(owner.text) else {
+            let Some(&(thread, runs)) = self.threads.get(owner.text) else {
+                return Err(owner.error(format!("there is no procedure or thread `{}`", owner.text)));
+            };
+            let locations = self.labelled(self.reachable(runs), owner, label)?.into_iter();
+            return Ok(locations
+                .map(|at| Pattern { threads: vec![at], constraint: self.model.terms.at(thread, at) })
+                .collect());
+        };
+        let is_own = has_label(&procedure.body, label.text);
+        let copies = self
+            .instances
+            .iter()
+            .filter(|((name, callers), _)| if is_own { *name == owner.text } else { callers.contains(&owner.text) });
+        let copies = copies.map(|(_, id)| *id).collect_vec();
+        if copies.is_empty() && is_own {
+            return Ok(Vec::new());
+        }
+        let locations = self.labelled(copies, owner, label)?;
+        Ok(locations.into_iter().map(|at| Pattern { threads: vec![at], constraint: Terms::TRUE }).collect())
+    }
+
+    fn together(
+        &mut self,
+        places: &[Vec<Pattern>],
+        condition: Option<&'a Expr<'a>>,
+        at: &Extent,
+    ) -> Result<Vec<Pattern>> {
+        self.expand(places.iter().map(Vec::len).fold(places.len(), usize::saturating_mul), at)?;
+        let combinations = places.iter().multi_cartesian_product().map(|parts| Pattern {
+            threads: parts.iter().flat_map(|part| part.threads.clone()).collect(),
+            constraint: self.model.terms.and(parts.iter().map(|part| part.constraint)),
+        });
+        let mut patterns = combinations.collect_vec();
+        let holds = condition.map_or(Ok(Terms::TRUE), |condition| self.state_condition(condition, &patterns))?;
+        patterns.iter_mut().for_each(|pattern| pattern.constraint = self.model.terms.and([pattern.constraint, holds]));
+        Ok(patterns)
+    }
+
+    /// The procedure and all that it may call.
+    fn reachable(&self, root: ProcedureId) -> Vec<ProcedureId> {
+        let (mut found, mut next) = (IndexSet::from([root]), 0);
+        while let Some(&procedure) = found.get_index(next) {
+            found.extend(&self.contents[procedure].callees);
+            next += 1;
+        }
+        found.into_iter().collect()
+    }
+
+    fn labelled(&self, procedures: Vec<ProcedureId>, owner: Token, label: Token) -> Result<Vec<LocationId>> {
+        let found = procedures.iter().filter_map(|id| self.contents[*id].labels.get(label.text).copied());
+        match found.collect::<Option<Vec<_>>>() {
+            Some(locations) if !locations.is_empty() => Ok(locations),
+            Some(_) => Err(label.error(format!("`{}` never stops at a label `{}`", owner.text, label.text))),
+            None => Err(label.error(format!("no thread stops at `{}`, which is inside `atomic`", label.text))),
+        }
+    }
+
+    fn observed_thread(&self, name: Token) -> Result<(ThreadId, ProcedureId)> {
+        if !self.step.sees_threads {
+            return Err(name.error("only a property can look into a thread"));
+        }
+        self.threads.get(name.text).copied().ok_or_else(|| {
+            let is_procedure = self.procedures.contains_key(name.text);
+            let advice = if is_procedure { "; `unsafe` speaks of any thread in a procedure" } else { "" };
+            name.error(format!("there is no named thread `{}`{advice}", name.text))
+        })
+    }
+
+    pub(super) fn thread_at(&mut self, name: Token, label: Token) -> Result<TermId> {
+        let (thread, runs) = self.observed_thread(name)?;
+        let locations = self.labelled(self.reachable(runs), name, label)?;
+        let cases = locations.into_iter().map(|location| self.model.terms.at(thread, location)).collect_vec();
+        Ok(self.model.terms.or(cases))
+    }
+
+    /// A local of the thread's own procedure, or else of one that it calls.
+    pub(super) fn thread_local(&mut self, name: Token, local: Token) -> Result<Typed> {
+        let (thread, runs) = self.observed_thread(name)?;
+        let named =
+            |id: &ProcedureId| self.contents[*id].locals.iter().filter(|(it, _)| *it == local.text).collect_vec();
+        let own = Some(named(&runs)).filter(|own| !own.is_empty());
+        match own.unwrap_or_else(|| self.reachable(runs).iter().flat_map(named).collect())[..] {
+            [(_, slot)] => Ok(Typed::new(self.model.terms.read(Scope::Thread(thread), slot.var), slot.ty.clone())),
+            [] => Err(local.error(format!("`{}` has no local `{}`", name.text, local.text))),
+            _ => Err(local.error(format!("`{}` has more than one local `{}`", name.text, local.text))),
+        }
+    }
+
+    /// Adds the formula's nodes, its root last. The largest parts with no temporal operator are atoms.
+    fn formula(&mut self, expr: &'a Expr<'a>, ltl: &mut Ltl) -> Result<usize> {
+        match &*expr.kind {
+            _ if !expr.temporal => self.atom(expr).map(|atom| ltl.push(LtlNode::Atom(atom))),
+            ExprKind::Not(inner) => self.formula(inner, ltl).map(|inner| ltl.push(LtlNode::Not(inner))),
+            ExprKind::Temporal(letters, inner) => {
+                let inner = self.formula(inner, ltl)?;
+                Ok(letters.chars().rev().fold(inner, |inner, letter| match letter {
+                    'G' => ltl.push(LtlNode::Always(inner)),
+                    'F' => ltl.push(LtlNode::Eventually(inner)),
+                    _ => ltl.push(LtlNode::Next(inner)),
+                }))
+            }
+            ExprKind::Chain(first, rest) if rest[0].0.level() <= Level::Until => {
+                let first = self.formula(first, ltl)?;
+                rest.iter().try_fold(first, |left, (op, operand)| {
+                    self.formula(operand, ltl).map(|right| connect(ltl, *op, left, right))
+                })
+            }
+            _ => Err(misplaced_temporal(&expr.extent)),
+        }
+    }
+}
+
+fn connect(ltl: &mut Ltl, op: Binary, left: usize, right: usize) -> usize {
+    let node = match op {
+        Binary::And => LtlNode::And(left, right),
+        Binary::Or => LtlNode::Or(left, right),
+        Binary::Until => LtlNode::Until(left, right),
+        Binary::Release => LtlNode::Release(left, right),
+        Binary::WeakUntil => LtlNode::WeakUntil(left, right),
+        Binary::Implies => LtlNode::Or(ltl.push(LtlNode::Not(left)), right),
+        _ => LtlNode::And(connect(ltl, Binary::Implies, left, right), connect(ltl, Binary::Implies, right, left)),
+    };
+    ltl.push(node)
+}

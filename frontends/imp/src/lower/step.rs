@@ -1,0 +1,304 @@
+//! The state of the symbolic execution of one step.
+//!
+//! Paths are never forked. Everything runs under a condition, `live`, and a write keeps the old
+//! value where that is false, so a block's terms are linear in its text.
+
+use std::mem;
+
+use indexmap::IndexMap;
+use tribunal_ir::{Id, LocationId, Scope, Sort, Spawn, TermId, Terms, VarId};
+use tribunal_syntax::{Diagnostic, Facts, Interval};
+
+use super::Builder;
+use super::names::{Slot, Storage};
+use crate::Result;
+use crate::ast::Extent;
+use crate::types::{Type, Typed};
+
+/// What a call in an expression does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// It ends the step, and the statement goes on in another when it returns.
+    Stepwise,
+    /// It is inlined.
+    Atomic,
+    /// It is inlined, and nothing may be chosen or changed.
+    Pure,
+    /// Only its type matters.
+    Probe,
+}
+
+/// What `old` reads.
+#[derive(Default)]
+pub enum Old {
+    #[default]
+    Nothing,
+    Entry,
+    Ghosts(Ghosts),
+}
+
+/// Each global that `old` has read, with the global that keeps its start value.
+pub type Ghosts = IndexMap<VarId, (Slot, Slot)>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Cause {
+    Assertion,
+    Error(&'static str),
+}
+
+pub struct Step<'a> {
+    pub mode: Mode,
+    pub at: LocationId,
+    /// The text of the whole step, and of the innermost statement.
+    pub extent: Extent,
+    pub statement: Extent,
+    /// For a step that has no text of its own.
+    pub label: Option<String>,
+    /// Control reaches this point.
+    pub live: TermId,
+    /// Nothing so far has blocked or failed.
+    pub going: TermId,
+    pub written: IndexMap<VarId, Written>,
+    pub choices: Vec<VarId>,
+    /// The conditions under which each statement is the first to fail.
+    pub failures: IndexMap<(Extent, Cause), Vec<TermId>>,
+    pub spawns: Vec<(TermId, Spawn)>,
+    pub breaks: TermId,
+    pub continues: TermId,
+    /// For the step's own procedure, then for each that is being inlined.
+    pub returns: Vec<Returns<'a>>,
+    /// Values that wait for the rest of their expression, each with `live` as it was.
+    pub held: Vec<(Typed, TermId)>,
+    /// Locals that carry values across the calls of one statement.
+    pub temporaries: Vec<Slot>,
+    /// Holds where `live` and `going` do.
+    pub facts: Facts,
+    /// How many calls have split the statement so far.
+    pub splits: usize,
+    pub old: Old,
+    pub inside_old: bool,
+    /// Whether `thread@label` and `thread.local` are allowed.
+    pub sees_threads: bool,
+    pub quantifiers: usize,
+}
+
+pub struct Written {
+    pub slot: Slot,
+    pub value: Typed,
+    /// A condition, and a simpler value for where it holds.
+    latest: (TermId, Typed),
+}
+
+pub struct Returns<'a> {
+    pub procedure: &'a str,
+    pub ty: Option<Type>,
+    pub when: TermId,
+    pub value: Option<Typed>,
+}
+
+/// A point to forget facts back to.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    splits: usize,
+    facts: usize,
+}
+
+impl<'a> Returns<'a> {
+    pub fn new(procedure: &'a str, ty: Option<Type>) -> Returns<'a> {
+        Returns { procedure, ty, when: Terms::FALSE, value: None }
+    }
+}
+
+impl Default for Step<'_> {
+    fn default() -> Self {
+        Step {
+            mode: Mode::Pure,
+            at: LocationId::new(0),
+            extent: 0..0,
+            statement: 0..0,
+            label: None,
+            live: Terms::TRUE,
+            going: Terms::TRUE,
+            written: IndexMap::new(),
+            choices: Vec::new(),
+            failures: IndexMap::new(),
+            spawns: Vec::new(),
+            breaks: Terms::FALSE,
+            continues: Terms::FALSE,
+            returns: vec![Returns::new("", None)],
+            held: Vec::new(),
+            temporaries: Vec::new(),
+            facts: Facts::default(),
+            splits: 0,
+            old: Old::Nothing,
+            inside_old: false,
+            sees_threads: false,
+            quantifiers: 0,
+        }
+    }
+}
+
+impl Step<'_> {
+    pub fn is_inlining(&self) -> bool {
+        self.returns.len() > 1
+    }
+
+    pub fn first_error(&self) -> Option<&'static str> {
+        self.failures.keys().find_map(|(_, cause)| if let Cause::Error(what) = cause { Some(*what) } else { None })
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { splits: self.splits, facts: self.facts.mark() }
+    }
+
+    pub fn rewind(&mut self, mark: Mark) {
+        self.facts.rewind(if mark.splits == self.splits { mark.facts } else { 0 });
+    }
+
+    pub fn hold(&mut self, value: Typed) {
+        self.held.push((value, self.live));
+    }
+
+    pub fn release(&mut self) -> Typed {
+        self.held.pop().expect("a value is held").0
+    }
+
+    pub fn release_last(&mut self, count: usize) -> Vec<Typed> {
+        self.held.drain(self.held.len() - count..).map(|(value, _)| value).collect()
+    }
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn begin(&mut self, at: LocationId, extent: &Extent) {
+        let returns = vec![Returns::new("", self.frame.result.clone())];
+        let (extent, statement) = (extent.clone(), extent.clone());
+        self.step = Step { mode: Mode::Stepwise, at, extent, statement, returns, ..Step::default() };
+    }
+
+    /// Does the work in a step of its own, which it returns.
+    pub(super) fn apart<T>(
+        &mut self,
+        mode: Mode,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Box<Step<'a>>)> {
+        let mut other = Box::new(Step { mode, ..Step::default() });
+        mem::swap(&mut self.step, &mut other);
+        let result = work(self);
+        mem::swap(&mut self.step, &mut other);
+        Ok((result?, other))
+    }
+
+    /// Evaluates part of an expression that is reached only if the condition holds.
+    pub(super) fn under<T>(&mut self, condition: TermId, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mark = self.step.mark();
+        self.step.hold(Typed::bool(self.step.live));
+        self.narrow(condition);
+        let result = work(self)?;
+        self.step.live = self.step.release().term;
+        self.step.rewind(mark);
+        Ok(result)
+    }
+
+    pub(super) fn narrow(&mut self, condition: TermId) {
+        self.step.live = self.model.terms.and([self.step.live, condition]);
+        self.step.facts.assume(&self.model.terms, condition, true);
+    }
+
+    /// Disables the step if control gets here and the condition is false.
+    pub(super) fn demand(&mut self, condition: TermId) {
+        let passes = self.model.terms.implies(self.step.live, condition);
+        self.step.going = self.model.terms.and([self.step.going, passes]);
+        self.step.facts.assume(&self.model.terms, condition, true);
+    }
+
+    /// Fails the step if control gets here and the condition is false.
+    pub(super) fn check(&mut self, condition: TermId, cause: Cause) {
+        let broken = self.model.terms.not(condition);
+        let fails = self.model.terms.and([self.step.going, self.step.live, broken]);
+        if fails != Terms::FALSE {
+            self.step.failures.entry((self.step.statement.clone(), cause)).or_default().push(fails);
+            self.demand(condition);
+        }
+    }
+
+    /// Checks the condition of an operation that `errors` is about.
+    pub(super) fn partial(&mut self, condition: TermId, what: &'static str, extent: &Extent) {
+        self.first_partial = Some(self.first_partial.map_or(extent.start, |first| first.min(extent.start)));
+        self.check(condition, Cause::Error(what));
+    }
+
+    pub(super) fn impure(&self, extent: &Extent, action: &str) -> Diagnostic {
+        let message = format!("a constant, a quantifier, a property, a contract or a hint cannot {action}");
+        Diagnostic::at(extent.clone(), message)
+    }
+
+    pub(super) fn choose(&mut self, name: &str, ty: Type, extent: &Extent) -> Result<Typed> {
+        if self.step.mode == Mode::Pure {
+            return Err(self.impure(extent, "pick an arbitrary value"));
+        }
+        let var = self.add_variable(name, &ty, extent)?;
+        self.step.choices.push(var);
+        let terms = &mut self.model.terms;
+        let choice = terms.var(var);
+        // Off its path a choice has one value, or the step would have needless copies.
+        if self.step.live != Terms::TRUE && matches!(ty.sort(), Sort::Bool | Sort::Range { .. }) {
+            let default = ty.default_term(terms);
+            let idle = terms.equal(choice, default);
+            let matters = terms.or([self.step.live, idle]);
+            self.step.going = terms.and([self.step.going, matters]);
+        }
+        Ok(Typed::new(choice, ty))
+    }
+
+    pub(super) fn read(&mut self, slot: &Slot, extent: &Extent) -> Result<Typed> {
+        let term = match (&self.step.old, slot.storage) {
+            (Old::Entry, Storage::Global(_) | Storage::Parameter) if self.step.inside_old => {
+                self.model.terms.read(Scope::Entry, slot.var)
+            }
+            (Old::Ghosts(_), Storage::Global(_)) if self.step.inside_old => self.ghost(slot, extent)?,
+            _ => match self.step.written.get(&slot.var) {
+                Some(Written { latest: (when, value), .. }) if *when == self.step.live => {
+                    return Ok(self.refine(value.clone()));
+                }
+                Some(written) => return Ok(self.refine(written.value.clone())),
+                None => self.model.terms.read(slot.storage.scope(), slot.var),
+            },
+        };
+        Ok(self.refine(Typed::new(term, slot.ty.clone())))
+    }
+
+    /// Narrows a number by the facts of the path.
+    pub(super) fn refine(&mut self, value: Typed) -> Typed {
+        if !value.ty.is_number() {
+            return value;
+        }
+        let number = self.step.facts.number(&mut self.model.terms, value.term, value.bounds);
+        Typed { ty: value.ty, ..number.into() }
+    }
+
+    /// The value must have the slot's type.
+    pub(super) fn write(&mut self, slot: &Slot, new: Typed) {
+        let old = self.step.written.get(&slot.var).map(|written| written.value.clone());
+        let value = match old {
+            None if slot.storage == Storage::Scratch => new.clone(),
+            _ if self.step.live == Terms::TRUE => new.clone(),
+            Some(old) => self.merge(self.step.live, &new, &old),
+            None => {
+                let old = Typed::new(self.model.terms.read(slot.storage.scope(), slot.var), slot.ty.clone());
+                self.merge(self.step.live, &new, &old)
+            }
+        };
+        self.step.written.insert(slot.var, Written { slot: slot.clone(), value, latest: (self.step.live, new) });
+    }
+
+    /// The two must have one sort.
+    pub(super) fn merge(&mut self, condition: TermId, then: &Typed, otherwise: &Typed) -> Typed {
+        let ty = if then.ty == otherwise.ty { then.ty.clone() } else { then.ty.widened() };
+        let bounds = Interval::hull(then.bounds, otherwise.bounds);
+        Typed { term: self.model.terms.ite(condition, then.term, otherwise.term), ty, bounds }
+    }
+
+    pub(super) fn is_closed(&self, term: TermId) -> bool {
+        self.model.terms.as_const(term).is_some() || self.model.terms.reads([term]).is_empty()
+    }
+}
