@@ -1,0 +1,141 @@
+//! A table of words under linear probing. The top bits of an entry say where it belongs, so
+//! growing reads and writes memory in order and needs no key.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use tribunal_plugin::Unknown;
+
+use crate::budget::{Budget, Charge};
+use crate::platform::{AtomicU64, PARALLEL_MOVE, Words, scope};
+
+/// Tables shorter than this grow fourfold, since moving them costs more than their memory.
+const SMALL: usize = 1 << 20;
+/// How many slots are moved between two returns of memory.
+const DISCARD_EVERY: usize = 1 << 20;
+
+pub struct Slots<'b> {
+    /// Zero is an empty slot.
+    words: Words,
+    /// The bits of an entry that are its hash.
+    hash_mask: u64,
+    /// How many entries it may have.
+    capacity: usize,
+    _charge: Charge<'b>,
+}
+
+pub enum Probe<'s> {
+    Found(&'s AtomicU64, u64),
+    Vacant(&'s AtomicU64),
+}
+
+impl<'b> Slots<'b> {
+    pub fn new(len: usize, hash_mask: u64, budget: &'b Budget) -> Result<Slots<'b>, Unknown> {
+        let mut charge = budget.account();
+        charge.raise_to(len * 8)?;
+        let words = Words::zeroed(len).ok_or(Unknown::Memout)?;
+        Ok(Slots { words, hash_mask, capacity: len * 3 / 4, _charge: charge })
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    #[inline]
+    pub fn prefetch(&self, hash: u64) {
+        self.words.prefetch(self.home(hash));
+    }
+
+    /// The first entry with this hash that `matches`, or else where such an entry would go.
+    #[inline]
+    pub fn probe(&self, hash: u64, matches: impl Fn(u64) -> bool) -> Probe<'_> {
+        let mut position = self.home(hash);
+        loop {
+            let slot = &self.words[position];
+            let entry = slot.load(Acquire);
+            if entry & self.hash_mask == hash && entry != 0 && matches(entry) {
+                return Probe::Found(slot, entry);
+            } else if entry == 0 {
+                return Probe::Vacant(slot);
+            }
+            position = self.after(position);
+        }
+    }
+
+    /// Makes room for `count` entries.
+    pub fn grow(&mut self, count: usize, threads: usize, budget: &'b Budget) -> Result<(), Unknown> {
+        let len = self.words.len();
+        let wanted = (len * if len < SMALL { 4 } else { 2 }).max(count.next_power_of_two() * 2);
+        let affordable = usize::try_from(budget.left() / 8).unwrap_or(usize::MAX) / 8 * 7;
+        let new_len = wanted.min(affordable);
+        if new_len < len + len / 4 || new_len * 3 / 4 < count {
+            // A fuller table is slower, but better than none.
+            self.capacity = len * 15 / 16;
+            return if count <= self.capacity { Ok(()) } else { Err(Unknown::Memout) };
+        }
+        let grown = Slots::new(new_len, self.hash_mask, budget)?;
+        let parts = self.parts(if len < PARALLEL_MOVE { 1 } else { threads });
+        scope(|scope| {
+            for part in &parts[1..] {
+                scope.spawn(|| self.move_part(part.clone(), &grown));
+            }
+            self.move_part(parts[0].clone(), &grown);
+        });
+        // The cluster that wraps around may spill into any part's place, so it goes last.
+        self.move_part(0..parts[0].start, &grown);
+        self.move_part(parts[parts.len() - 1].end..len, &grown);
+        *self = grown;
+        Ok(())
+    }
+
+    /// Ranges that start and end at empty slots. The entries of two such ranges do not meet in a
+    /// longer table either, so threads can move them without contending for a slot.
+    fn parts(&self, count: usize) -> Vec<Range<usize>> {
+        let is_empty = |position: &usize| self.words[*position].load(Relaxed) == 0;
+        let last = (0..self.words.len()).rfind(is_empty).expect("a table is never full");
+        let edge = |part: usize| (last * part / count..last).find(is_empty).unwrap_or(last);
+        (0..count).map(|part| edge(part)..edge(part + 1)).collect()
+    }
+
+    fn move_part(&self, part: Range<usize>, grown: &Slots) {
+        let mut entries = [0; 256];
+        for start in part.clone().step_by(DISCARD_EVERY) {
+            let end = part.end.min(start + DISCARD_EVERY);
+            for run in self.words[start..end].chunks(entries.len()) {
+                // Gathering first spares a branch that cannot be predicted.
+                let mut count = 0;
+                for slot in run {
+                    entries[count] = slot.load(Relaxed);
+                    count += usize::from(entries[count] != 0);
+                }
+                entries[..count].iter().for_each(|entry| grown.place(*entry));
+            }
+            self.words.discard(part.start..end);
+        }
+    }
+
+    #[inline]
+    fn place(&self, entry: u64) {
+        let mut position = self.home(entry & self.hash_mask);
+        while self.words[position].load(Relaxed) != 0 {
+            position = self.after(position);
+        }
+        self.words[position].store(entry, Relaxed);
+    }
+
+    #[inline]
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash) * self.words.len() as u128) >> 64) as usize
+    }
+
+    #[inline]
+    fn after(&self, position: usize) -> usize {
+        if position + 1 == self.words.len() { 0 } else { position + 1 }
+    }
+}
+
+/// Replaces what a probe saw in a slot, unless another worker was quicker.
+#[inline]
+pub fn replace(slot: &AtomicU64, seen: u64, entry: u64) -> bool {
+    slot.compare_exchange(seen, entry, AcqRel, Acquire).is_ok()
+}
