@@ -25,8 +25,8 @@ pub use dashu_ratio::RBig;
 
 pub use id::{ComponentId, Id, LocationId, ProcedureId, RuleId, Table, TermId, ThreadId, VarId};
 pub use model::{
-    Action, Assignment, CallSite, Component, Hints, Location, LocationKind, Model, Mover, Procedure, Rule, Span, Spawn,
-    Thread,
+    Action, Assignment, CallSite, Component, Contract, Hints, Location, LocationKind, Model, Mover, Procedure, Rule,
+    Span, Spawn, Thread,
 };
 pub use property::{
     Buchi, BuchiEdge, BuchiState, Claim, Event, EventKind, Fact, Ltl, LtlNode, Modal, ModalNode, Pattern, Program,

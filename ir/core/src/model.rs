@@ -74,6 +74,19 @@ pub struct Procedure {
     pub results: Vec<VarId>,
     pub entry: LocationId,
     pub span: Span,
+    pub contracts: Vec<Contract>,
+}
+
+/// A hint: from an entry at which `requires` holds, the procedure returns normally, meeting no
+/// cut, and all of `ensures` holds then. A prover may use it at a call once it has proved it. A
+/// pass may drop it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contract {
+    pub name: String,
+    /// Reads only [`Scope::Entry`] values.
+    pub requires: TermId,
+    /// These read the globals after the return, the results, and [`Scope::Entry`] values.
+    pub ensures: Vec<TermId>,
 }
 
 impl Procedure {
@@ -241,6 +254,7 @@ impl Model {
             results: Vec::new(),
             entry,
             span,
+            contracts: Vec::new(),
         })
     }
 
@@ -276,10 +290,12 @@ impl Model {
         let hints = self.locations.values_mut().map(|location| &mut location.hints);
         let hints = hints.flat_map(|hints| hints.invariants.iter_mut().chain(&mut hints.measure));
         let initial = self.initial_values.iter_mut().map(|assignment| &mut assignment.value);
+        let contracts = self.procedures.values_mut().flat_map(|procedure| &mut procedure.contracts);
         initial
             .chain([&mut self.initial_constraint])
             .chain(self.rules.values_mut().flat_map(Rule::terms_mut))
             .chain(hints)
+            .chain(contracts.flat_map(|contract| [&mut contract.requires].into_iter().chain(&mut contract.ensures)))
     }
 
     /// `file:line`, or `None` for a span that points nowhere.

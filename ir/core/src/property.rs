@@ -44,6 +44,8 @@ pub struct Property {
     /// What the property is about. It holds vacuously if, for one of these, no reachable state
     /// matches any of its patterns.
     pub subjects: Vec<Vec<Pattern>>,
+    /// What the verdict assumes beyond the source's own words, for the report.
+    pub notes: Vec<String>,
 }
 
 /// Where a claim speaks of infinite runs, a run that cannot go on repeats its last state.
@@ -212,6 +214,6 @@ impl Claim {
 impl Property {
     /// A property with no source position and no subjects.
     pub fn new(name: impl Into<String>, claim: Claim) -> Property {
-        Property { name: name.into(), span: Span::default(), claim, subjects: Vec::new() }
+        Property { name: name.into(), span: Span::default(), claim, subjects: Vec::new(), notes: Vec::new() }
     }
 }

@@ -133,7 +133,12 @@ impl<'m> Inliner<'m> {
             }
             let source = &old.procedures[procedure];
             let entry = self.copy[&(first, source.entry)];
-            self.new.procedures.push(Procedure { locals: Vec::from_iter(locals), entry, ..source.clone() });
+            self.new.procedures.push(Procedure {
+                locals: Vec::from_iter(locals),
+                entry,
+                contracts: Vec::new(),
+                ..source.clone()
+            });
         }
         for id in old.threads.ids() {
             self.new.threads[id].procedure = self.root_of(id);

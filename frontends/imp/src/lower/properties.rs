@@ -67,6 +67,7 @@ impl<'a> Builder<'a> {
                 sinks.map(|at| Pattern { threads: vec![*at], constraint: Terms::TRUE }).collect(),
             ),
             subjects: vec![lowered.map(|it| it.subjects.clone()).unwrap_or_default()],
+            notes: Vec::new(),
         }
     }
 
@@ -131,7 +132,13 @@ impl<'a> Builder<'a> {
         };
         let span = self.span(&property.name.unwrap_or(property.keyword).range());
         let unnamed = || format!("{}:{}", property.keyword.text, span.line);
-        Ok(Property { name: property.name.map_or_else(unnamed, |name| name.text.to_owned()), span, claim, subjects })
+        Ok(Property {
+            name: property.name.map_or_else(unnamed, |name| name.text.to_owned()),
+            span,
+            claim,
+            subjects,
+            notes: Vec::new(),
+        })
     }
 
     /// For each place, the ways in which one thread can be there.

@@ -15,6 +15,12 @@ impl<'a> Checker<'a> {
         let model = self.model;
         for (id, procedure) in model.procedures.iter() {
             self.target(Site::new("procedure", &procedure.name, procedure.span), id, procedure.entry);
+            for contract in &procedure.contracts {
+                let site = Site::new("contract", &contract.name, procedure.span);
+                self.condition(site, &Place::entry(id), contract.requires);
+                let exit = Place::exit(id, &procedure.results);
+                contract.ensures.iter().for_each(|term| self.condition(site, &exit, *term));
+            }
         }
         model.locations.values().for_each(|location| self.location(location));
         model.rules.values().for_each(|rule| self.rule(rule));

@@ -41,6 +41,8 @@ struct Observed {
 pub fn apply(input: &Task, shape: &Shape) -> Applied {
     let ranges = Ranges::of(&input.model, shape);
     let mut task = input.clone();
+    // They may read what slicing removes.
+    task.model.procedures.values_mut().for_each(|procedure| procedure.contracts.clear());
     let rules = std::mem::take(&mut task.model.rules).into_values().zip(ranges.in_range.iter()).map(
         |(rule, (id, in_range))| {
             let doubtful = rule

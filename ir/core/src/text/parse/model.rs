@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Kind, Name, Parser, Result, Token};
 use crate::{
-    Action, Assignment, CallSite, Component, Hints, Id, Location, LocationId, LocationKind, Mover, Op, Procedure,
-    ProcedureId, Rule, Spawn, TermId, Terms, Thread, VarId, Variable,
+    Action, Assignment, CallSite, Component, Contract, Hints, Id, Location, LocationId, LocationKind, Mover, Op,
+    Procedure, ProcedureId, Rule, Spawn, TermId, Terms, Thread, VarId, Variable,
 };
 
 impl<'a> Parser<'a> {
@@ -56,6 +56,7 @@ impl<'a> Parser<'a> {
             "init" => self.assignment().map(|initial| self.system.model.initial_values.push(initial))?,
             "let" => self.definition()?,
             "hint" => self.hint()?,
+            "contract" => self.contract()?,
             "rule" => self.rule(keyword)?,
             "property" => self.property(keyword).map(|property| self.system.properties.push(property))?,
             _ => return Err(keyword.expected("a declaration, a rule or a property")),
@@ -96,7 +97,8 @@ impl<'a> Parser<'a> {
         let given = self.after("entry", Self::location_name)?;
         self.locals.extend(&locals);
         let entry = given.unwrap_or(LocationId::new(0));
-        let procedure = Procedure { name, component, locals, parameter_count, results, entry, span };
+        let procedure =
+            Procedure { name, component, locals, parameter_count, results, entry, span, contracts: Vec::new() };
         Ok(Some(self.system.model.procedures.push(procedure)).filter(|_| given.is_none()))
     }
 
@@ -144,6 +146,21 @@ impl<'a> Parser<'a> {
         } else if hints.measure.replace(term).is_some() {
             return Err(kind.error("this location has a measure already"));
         }
+        Ok(())
+    }
+
+    fn contract(&mut self) -> Result<()> {
+        let name = self.name()?;
+        self.expect("of")?;
+        let (owner, procedure): (_, ProcedureId) = (self.peek(), self.reference("procedure")?);
+        self.expect("requires")?;
+        let requires = self.condition()?;
+        self.expect("ensures")?;
+        let ensures = self.list(Self::condition)?;
+        if self.system.model.procedures.get(procedure).is_none() {
+            return Err(owner.error("a contract follows its procedure"));
+        }
+        self.system.model.procedures[procedure].contracts.push(Contract { name, requires, ensures });
         Ok(())
     }
 

@@ -42,7 +42,11 @@ impl<'a> Parser<'a> {
         while self.eat("subject") {
             subjects.push(self.block(Self::pattern)?);
         }
-        Ok(Property { name, span, claim, subjects })
+        let mut notes = Vec::new();
+        while self.eat("note") {
+            notes.push(self.name()?);
+        }
+        Ok(Property { name, span, claim, subjects, notes })
     }
 
     fn pattern(&mut self) -> Result<Pattern> {

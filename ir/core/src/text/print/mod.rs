@@ -199,6 +199,14 @@ impl<'a> Printer<'a> {
                 self.statement(&format!("hint {} {kind}", self.locations[id]), term);
             }
         }
+        for (id, procedure) in self.model.procedures.iter() {
+            for contract in &procedure.contracts {
+                let requires = self.term(contract.requires);
+                let ensures = contract.ensures.iter().map(|term| self.term(*term)).join(", ");
+                let (name, owner) = (spell(&contract.name), &self.procedures[id]);
+                self.line(&format!("contract {name} of {owner} requires {requires} ensures ({ensures})"));
+            }
+        }
     }
 
     fn statement(&mut self, words: &str, term: TermId) {

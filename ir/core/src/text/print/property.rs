@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::term::value;
-use super::{Printer, Speller, flag, span, spell};
+use super::{Printer, Speller, flag, quote, span, spell};
 use crate::{Buchi, Claim, Event, EventKind, LocationId, LtlNode, ModalNode, Pattern, Property, TermId, Terms};
 
 fn block(lines: impl Iterator<Item = String>) -> String {
@@ -35,6 +35,9 @@ impl Printer<'_> {
         };
         for subject in &property.subjects {
             text += &format!(" subject {}", self.patterns(subject));
+        }
+        for note in &property.notes {
+            text += &format!("\n  note {}", quote(note));
         }
         self.line(&format!("property {}{} {text}", spell(&property.name), span(property.span)));
     }

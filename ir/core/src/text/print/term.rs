@@ -16,6 +16,8 @@ pub(super) fn repeated(System { model, properties }: &System) -> FxHashSet<TermI
     let claims = properties.iter().map(|property| &property.claim).flat_map(Claim::terms);
     let subjects = properties.iter().flat_map(|it| it.subjects.iter().flatten()).map(|pattern| pattern.constraint);
     let rules = model.rules.values().flat_map(Rule::terms);
+    let contracts = model.procedures.values().flat_map(|procedure| &procedure.contracts);
+    let hints = hints.chain(contracts.flat_map(|it| it.ensures.iter().copied().chain([it.requires])));
     let roots = hints.chain(initial).chain(claims).chain(subjects).chain(rules).collect_vec();
     let terms = &model.terms;
     let operands = terms.subterms(roots.iter().copied()).into_iter().flat_map(|term| terms.operands(term));
