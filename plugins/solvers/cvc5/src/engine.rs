@@ -48,7 +48,7 @@ impl Session {
     fn try_check(&mut self, assumptions: &[Term], limit: Option<u32>) -> Result<Answer> {
         let mut running = match self.running.take() {
             Some(running) if running.theories == self.manager.theories => running,
-            _ => Running::start(&self.manager)?,
+            _ => Running::start(&self.manager, !assumptions.is_empty())?,
         };
         running.catch_up(&self.levels)?;
         let answer = running.check(&[assumptions, &self.manager.axioms].concat(), limit)?;
@@ -110,11 +110,15 @@ impl Engine for Session {
 }
 
 impl Running {
-    fn start(manager: &Manager) -> Result<Running> {
+    fn start(manager: &Manager, under_assumptions: bool) -> Result<Running> {
         // SAFETY: the manager outlives its session's solver.
         let raw = checked(unsafe { sys::new(manager.raw) })?;
         let running = Running { raw, theories: manager.theories, limit: None, given: vec![0] };
         OPTIONS.iter().try_for_each(|(option, value)| running.set(option, value))?;
+        // Simplifying pays off on one large query, but not on many small ones, and it slows cores down.
+        if under_assumptions {
+            running.set("simplification", "none")?;
+        }
         let logic = CString::new(manager.theories.logic()).map_err(error)?;
         // SAFETY: the solver is alive and the text outlives the call.
         unsafe { sys::set_logic(raw, logic.as_ptr()) };

@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::ffi::CStr;
+use std::sync::Once;
 
 use tribunal_adapter::{Engine, Result, error};
 use tribunal_ir::smtlib::Lowering;
@@ -46,6 +47,9 @@ pub fn made<T>(context: &Context, object: Option<T>) -> Result<T> {
 
 impl Core {
     pub fn new() -> Result<Core> {
+        // Compacting each model costs more than reading it.
+        static TUNE: Once = Once::new();
+        TUNE.call_once(|| z3::set_global_param("model.compact", "false"));
         let context = Context::thread_local();
         let raw = context.get_z3_context();
         // SAFETY: the context is alive, and each object is counted before the next call.

@@ -32,7 +32,7 @@ impl Model {
     }
 
     pub fn value(&self, term: &Dynamic, sort: &Sort) -> Result<Value> {
-        let value = self.evaluate(term)?;
+        let value = self.numeral_of(term).map_or_else(|| self.evaluate(term), Ok)?;
         let (raw, ast) = (self.context.get_z3_context(), value.get_z3_ast());
         // SAFETY: the value is alive and of this context, and its digits are read before the next call.
         unsafe {
@@ -50,6 +50,17 @@ impl Model {
                 }
                 _ => Err(error(format!("the model has no plain value of sort {sort}"))),
             }
+        }
+    }
+
+    /// The number that the model lists for a variable. Looking it up is far quicker than evaluating.
+    fn numeral_of(&self, term: &Dynamic) -> Option<Dynamic> {
+        let raw = self.context.get_z3_context();
+        // SAFETY: the model and the term are alive and of this context, and the term keeps its declaration alive.
+        unsafe {
+            let app = Z3_to_app(raw, term.is_const().then_some(term)?.get_z3_ast())?;
+            let listed = Z3_model_get_const_interp(raw, self.model, Z3_get_app_decl(raw, app)?)?;
+            Z3_is_numeral_ast(raw, listed).then(|| Dynamic::wrap(&self.context, listed))
         }
     }
 
