@@ -41,7 +41,9 @@ impl Backend for Cndfs {
         use Feature::*;
         let models = [Threads, Integers, BitVectors, Vectors, Nonlinear, Quantifiers];
         let accepts = models.into_iter().chain([Unreachability, Deadlock, Liveness, Delta]);
-        Capabilities::new("cndfs", "multi-core explicit-state search with compiled successors", accepts).exploring()
+        Capabilities::new("cndfs", "multi-core explicit-state search with compiled successors", accepts)
+            .exploring()
+            .in_parallel()
     }
 
     fn decide(&self, Task { model, property }: &Task, host: &Host) -> Result<Evidence, Unknown> {

@@ -1,0 +1,66 @@
+use std::path::Path;
+use std::time::Instant;
+
+use itertools::Itertools;
+
+use crate::cli::{Certify, Check};
+use crate::error::{Error, Exit};
+use crate::input::Input;
+use crate::limits::Limits;
+use crate::portfolio::{Portfolio, Support};
+use crate::registry::Registry;
+use crate::report::{self, Report, text};
+use crate::{files, saved, vacuity};
+
+pub fn run(args: &Check, started: Instant) -> Result<Exit, Error> {
+    let limits = Limits::new(&args.limits, started);
+    let input = Input::load(&args.model, limits.time_left())?;
+    let questions = input.questions()?;
+    let registry = Registry::discover(&args.common.plugin, limits.time_left())?;
+    let backends = match &args.backend[..] {
+        [] => registry.backends().collect(),
+        names => names.iter().unique().map(|name| registry.backend(name)).try_collect()?,
+    };
+    let portfolio = Portfolio {
+        registry: &registry,
+        backends,
+        solver: registry.solver(&args.solver)?,
+        limits,
+        certifies_always: args.certify == Certify::Always,
+        trusted: &args.trust,
+        wants_queries: args.proofs.queries.is_some(),
+        checks_violations: true,
+    };
+    let results = portfolio.decide(&questions);
+    let vacuities = vacuity::find(&portfolio, &questions, &results);
+
+    let asked = questions.iter().map(|(_, property)| *property).collect_vec();
+    let decided = asked
+        .iter()
+        .zip(&results.decisions)
+        .filter_map(|(property, decision)| Some((&property.name[..], &decision.as_ref()?.support)));
+    let decided = decided.collect_vec();
+    // The verdicts are printed even if they cannot be saved.
+    let saving =
+        save_evidence(args.evidence.as_deref(), &decided).and(save_queries(args.proofs.queries.as_deref(), &decided));
+    let report = Report::new(input.name.clone(), &asked, results, vacuities, report::seconds(started.elapsed()));
+    if args.common.json {
+        report::print_json(&report)
+    } else {
+        files::print(&text::check(&report, args.proofs.explain))
+    }?;
+    saving.map(|()| report.verdict.exit())
+}
+
+fn save_evidence(path: Option<&Path>, decided: &[(&str, &Support)]) -> Result<(), Error> {
+    let entries = decided.iter().map(|(name, support)| (*name, support.claimed())).collect_vec();
+    path.map_or(Ok(()), |path| saved::write(path, &entries))
+}
+
+pub fn save_queries(path: Option<&Path>, decided: &[(&str, &Support)]) -> Result<(), Error> {
+    let mut scripts = decided.iter().filter_map(|(_, support)| match support {
+        Support::Checked(judgement) => judgement.queries.as_ref(),
+        Support::Unchecked(..) => None,
+    });
+    path.map_or(Ok(()), |path| files::write(path, scripts.join("(reset)\n").as_bytes()))
+}

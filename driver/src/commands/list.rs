@@ -1,0 +1,106 @@
+//! `properties` and `plugins`.
+
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::json;
+use tribunal_ir::{Feature, Shape, Task};
+use tribunal_plugin::protocol::Description;
+
+use crate::cli::{Plugins, Properties};
+use crate::error::Error;
+use crate::files;
+use crate::input::Input;
+use crate::registry::{Backend, Registry};
+use crate::report::{self, FORMAT, pass_names, text};
+use crate::routes;
+
+#[derive(Serialize)]
+struct PropertyEntry {
+    name: String,
+    line: Option<u32>,
+    shape: Vec<String>,
+    backends: Vec<Fit>,
+}
+
+#[derive(Serialize)]
+struct Fit {
+    name: String,
+    applies: bool,
+    route: Vec<String>,
+    reason: Option<String>,
+}
+
+#[derive(Serialize)]
+struct PluginEntry<'r> {
+    name: &'r str,
+    summary: &'r str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    accepts: Option<Vec<String>>,
+    bundled: bool,
+    path: String,
+}
+
+fn feature_names<'a>(features: impl IntoIterator<Item = &'a Feature>) -> Vec<String> {
+    features.into_iter().map(Feature::to_string).collect()
+}
+
+fn fit(task: &Task, backend: Backend) -> Fit {
+    let name = backend.capabilities.name.clone();
+    match routes::to_decide(task.clone(), backend.capabilities) {
+        Ok(route) => Fit { name, applies: true, route: pass_names(route.passes()), reason: None },
+        Err(reason) => Fit { name, applies: false, route: Vec::new(), reason: Some(reason) },
+    }
+}
+
+pub fn properties(args: &Properties) -> Result<(), Error> {
+    let input = Input::load(&args.model, None)?;
+    input.questions()?;
+    let registry = Registry::discover(&args.common.plugin, None)?;
+    let entries = input.program.tasks().map(|task| PropertyEntry {
+        name: task.property.name.clone(),
+        line: Some(task.property.span.line).filter(|line| *line > 0),
+        shape: feature_names(Shape::of(&task.model, Some(&task.property)).features.keys()),
+        backends: registry.backends().map(|backend| fit(&task, backend)).collect(),
+    });
+    if args.common.json {
+        return report::print_json(
+            &json!({"format": FORMAT, "model": input.name, "properties": entries.collect_vec()}),
+        );
+    }
+    let rows = entries.flat_map(|entry| {
+        let line = entry.line.map(|line| format!(" (line {line})")).unwrap_or_default();
+        let fits = entry.backends.into_iter().map(|fit| {
+            let how = fit
+                .reason
+                .map_or(format!("applies, by {}", fit.route.join(", ")), |reason| format!("does not apply: {reason}"));
+            vec![format!("  {}", fit.name), how]
+        });
+        [vec![format!("{}{line}: {}", entry.name, entry.shape.join(", "))]].into_iter().chain(fits)
+    });
+    files::print(&text::table(&rows.collect_vec()))
+}
+
+pub fn plugins(args: &Plugins) -> Result<(), Error> {
+    let registry = Registry::discover(&args.common.plugin, None)?;
+    let plugins = registry.backends().map(|backend| backend.plugin).chain(registry.solvers());
+    let entries = plugins.map(|plugin| {
+        let (summary, accepts) = match &plugin.description {
+            Description::Backend(backend) => (&backend.summary, Some(feature_names(&backend.accepts))),
+            Description::Solver { summary, .. } => (summary, None),
+        };
+        let path = plugin.path.to_string_lossy().into();
+        PluginEntry { name: plugin.description.name(), summary, accepts, bundled: plugin.bundled, path }
+    });
+    if args.common.json {
+        let (backends, solvers): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.accepts.is_some());
+        return report::print_json(&json!({"format": FORMAT, "backends": backends, "solvers": solvers}));
+    }
+    let rows = entries.flat_map(|entry| {
+        let kind = if entry.accepts.is_some() { "backend" } else { "solver" };
+        let notes = entry.accepts.map(|accepts| format!("accepts {}", accepts.join(", ")));
+        let notes = notes.into_iter().chain((!entry.bundled).then(|| format!("from {}", entry.path)));
+        let notes = notes.map(|note| vec![String::new(), String::new(), note]);
+        [vec![kind.into(), entry.name.into(), entry.summary.into()]].into_iter().chain(notes)
+    });
+    files::print(&text::table(&rows.collect_vec()))
+}

@@ -1,0 +1,26 @@
+//! One module for each command.
+
+mod check;
+mod explore;
+mod list;
+mod lower;
+mod validate;
+
+use std::time::Instant;
+
+use crate::cli::Command;
+use crate::error::{Error, Exit};
+
+pub fn run(command: Command, started: Instant) -> Result<Exit, Error> {
+    match command {
+        Command::Check(args) => check::run(&args, started),
+        Command::Explore(args) => explore::run(&args, started),
+        Command::Validate(args) => validate::run(&args, started),
+        Command::Lower(args) => lower::run(&args).map(|()| Exit::Success),
+        Command::Properties(args) => list::properties(&args).map(|()| Exit::Success),
+        Command::Plugins(args) => list::plugins(&args).map(|()| Exit::Success),
+        Command::Worker => {
+            crate::worker::serve().map(|()| Exit::Success).map_err(|error| Error::Internal(error.to_string()))
+        }
+    }
+}

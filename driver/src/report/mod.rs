@@ -1,0 +1,210 @@
+//! The result of deciding a model's properties. Its serialised form is the JSON that users script against.
+
+pub mod text;
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+use tribunal_ir::Property;
+use tribunal_ir::evidence::Evidence;
+use tribunal_passes::Pass;
+
+use crate::error::{Error, Exit};
+use crate::files;
+use crate::portfolio::{Results, Run, Support};
+use crate::progress::how_far;
+use crate::witness::{Change, Lemma, Told, Witness};
+use crate::worker::Status;
+
+/// The version of every JSON document.
+pub const FORMAT: u32 = 1;
+
+/// Ordered so that the greatest of a model's verdicts is the model's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Holds,
+    Unknown,
+    Violated,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    format: u32,
+    pub model: String,
+    pub verdict: Verdict,
+    pub seconds: f64,
+    pub properties: Vec<PropertyReport>,
+    pub runs: Vec<RunReport>,
+}
+
+#[derive(Serialize)]
+pub struct PropertyReport {
+    pub name: String,
+    pub verdict: Verdict,
+    pub backend: Option<String>,
+    pub vacuous: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vacuous_because: Option<String>,
+    pub reason: Option<String>,
+    pub evidence: Option<EvidenceReport>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct EvidenceReport {
+    pub kind: &'static str,
+    pub checked: bool,
+    /// The solvers that the kernel asked.
+    pub solvers: Vec<String>,
+    pub trusted_passes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unchecked_because: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub states: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub initial: Option<Vec<Change>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Vec<Told>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loop_start: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ending: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invariants: Option<Vec<Lemma>>,
+}
+
+#[derive(Serialize)]
+pub struct RunReport {
+    pub property: String,
+    pub backend: String,
+    pub solver: Option<String>,
+    pub route: Vec<String>,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub seconds: f64,
+    pub check_seconds: f64,
+    pub peak_mb: u64,
+    pub stats: BTreeMap<String, u64>,
+}
+
+impl Verdict {
+    pub fn of(evidence: &Evidence) -> Verdict {
+        if evidence.is_proof() { Verdict::Holds } else { Verdict::Violated }
+    }
+
+    pub fn exit(self) -> Exit {
+        match self {
+            Verdict::Holds => Exit::Success,
+            Verdict::Unknown => Exit::Unknown,
+            Verdict::Violated => Exit::Refuted,
+        }
+    }
+}
+
+impl Report {
+    pub fn new(
+        model: String,
+        asked: &[&Property],
+        results: Results,
+        vacuities: Vec<Option<String>>,
+        seconds: f64,
+    ) -> Report {
+        let Results { decisions, runs } = results;
+        let runs_by_property = runs.iter().into_group_map_by(|run| run.property);
+        let properties = decisions.into_iter().zip(vacuities).enumerate().map(|(index, (decision, vacuity))| {
+            let own_runs = runs_by_property.get(&index).map_or(&[][..], Vec::as_slice);
+            PropertyReport {
+                name: asked[index].name.clone(),
+                notes: asked[index].notes.clone(),
+                verdict: decision
+                    .as_ref()
+                    .map_or(Verdict::Unknown, |decision| Verdict::of(&decision.support.claimed().evidence)),
+                backend: decision.as_ref().map(|decision| runs[decision.run].backend.clone()),
+                vacuous: vacuity.is_some(),
+                vacuous_because: vacuity,
+                reason: decision.is_none().then(|| why_unknown(own_runs)),
+                evidence: decision.map(|decision| EvidenceReport::new(decision.support)),
+            }
+        });
+        let properties = properties.collect_vec();
+        let verdict = properties.iter().map(|property| property.verdict).max().unwrap_or(Verdict::Unknown);
+        let runs = runs
+            .into_iter()
+            .sorted_by_key(|run| run.property)
+            .map(|run| RunReport::new(&asked[run.property].name, run));
+        Report { format: FORMAT, model, verdict, seconds, properties, runs: runs.collect() }
+    }
+}
+
+/// What stopped each backend and how far it got. Those that do not apply matter only if none does.
+fn why_unknown(runs: &[&Run]) -> String {
+    let none_applies = runs.iter().all(|run| run.status == Status::Unsupported);
+    let mut reasons = runs.iter().filter(|run| none_applies || run.status != Status::Unsupported).map(|run| {
+        let far = how_far(&run.counts).map(|far| format!(" (after {far})")).unwrap_or_default();
+        format!("{}: {}{far}", run.backend, run.reason.as_deref().unwrap_or_default())
+    });
+    if runs.is_empty() { "there is no backend".into() } else { reasons.join("; ") }
+}
+
+impl EvidenceReport {
+    pub fn new(support: Support) -> EvidenceReport {
+        let mut report = EvidenceReport { kind: support.claimed().evidence.kind(), ..EvidenceReport::default() };
+        if let Evidence::Exhaustion { states } = support.claimed().evidence {
+            report.states = Some(states);
+        }
+        let judgement = match support {
+            Support::Checked(judgement) => judgement,
+            Support::Unchecked(claimed, reason) => {
+                return EvidenceReport {
+                    trusted_passes: pass_names(&claimed.passes),
+                    unchecked_because: Some(reason),
+                    ..report
+                };
+            }
+        };
+        (report.checked, report.solvers) = (true, judgement.checked.solvers);
+        report.trusted_passes = pass_names(&judgement.checked.trusted_passes);
+        match judgement.witness {
+            Some(Witness::Run(story)) => {
+                (report.initial, report.steps) = (Some(story.initial), Some(story.steps));
+                (report.loop_start, report.ending) = (story.loop_start, Some(story.ending));
+            }
+            Some(Witness::Proof(lemmas)) => report.invariants = Some(lemmas),
+            None => {}
+        }
+        report
+    }
+}
+
+impl RunReport {
+    fn new(property: &str, run: Run) -> RunReport {
+        RunReport {
+            property: property.into(),
+            backend: run.backend,
+            solver: run.solver,
+            route: pass_names(&run.route),
+            status: run.status,
+            reason: run.reason,
+            seconds: seconds(run.time),
+            check_seconds: seconds(run.check_time),
+            peak_mb: run.peak_bytes.div_ceil(1 << 20),
+            stats: run.counts.into_iter().collect(),
+        }
+    }
+}
+
+pub fn pass_names(passes: &[Pass]) -> Vec<String> {
+    passes.iter().map(Pass::to_string).collect()
+}
+
+/// To the millisecond.
+pub fn seconds(time: std::time::Duration) -> f64 {
+    time.as_millis() as f64 / 1000.0
+}
+
+pub fn print_json(document: &impl Serialize) -> Result<(), Error> {
+    files::print(&(serde_json::to_string(document).map_err(|error| Error::Internal(error.to_string()))? + "\n"))
+}

@@ -1,0 +1,221 @@
+//! Accepted evidence, retold in the source's own terms.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use tribunal_ir::evidence::{Evidence, Invariant, Step, Trace};
+use tribunal_ir::interpreter::{Frame, Interpreter, State};
+use tribunal_ir::{Action, Claim, Id, Model, Op, Scope, Span, Task, TermId, ThreadId, Value, VarId, text};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Witness {
+    Run(Story),
+    Proof(Vec<Lemma>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Story {
+    pub initial: Vec<Change>,
+    pub steps: Vec<Told>,
+    pub loop_start: Option<usize>,
+    /// What is wrong with where the run ends.
+    pub ending: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Told {
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub threads: Vec<String>,
+    pub action: String,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Change {
+    pub variable: String,
+    pub value: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lemma {
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// Where it holds, such as `at loop` or `f returns`.
+    pub at: String,
+    pub formula: String,
+}
+
+impl Witness {
+    /// The kernel must have accepted the evidence for this task.
+    pub fn of(task: &Task, evidence: &Evidence) -> Option<Witness> {
+        match evidence {
+            Evidence::Trace(trace) => story(task, trace, None).map(Witness::Run),
+            Evidence::Lasso { trace, loop_start } => story(task, trace, Some(*loop_start)).map(Witness::Run),
+            Evidence::Invariant(proof) => Some(Witness::Proof(lemmas(&task.model, proof))),
+            Evidence::Exhaustion { .. } => None,
+        }
+    }
+}
+
+fn place(model: &Model, span: Span) -> (Option<String>, Option<u32>) {
+    model.files.get(span.file as usize).cloned().zip((span.line > 0).then_some(span.line)).unzip()
+}
+
+fn lemmas(model: &Model, proof: &Invariant) -> Vec<Lemma> {
+    let names = |op: &Op| match op {
+        Op::Var(Scope::Entry, var) => Some(format!("old({})", proof.terms.variable(*var).name)),
+        Op::Var(_, var) => Some(proof.terms.variable(*var).name.clone()),
+        _ => None,
+    };
+    let lemma = |span, at, term: TermId| {
+        let (file, line) = place(model, span);
+        Lemma { file, line, at, formula: text::infix(&proof.terms, term, &names) }
+    };
+    let at_locations = proof.locations.iter().map(|(id, term)| {
+        let location = &model.locations[*id];
+        lemma(location.span, format!("at {}", location.name), *term)
+    });
+    let of_procedures = proof.summaries.iter().flat_map(|summary| {
+        let procedure = &model.procedures[summary.procedure];
+        let parts = [("is called", Some(summary.requires)), ("returns", summary.returns), ("throws", summary.throws)];
+        parts
+            .into_iter()
+            .filter_map(|(event, term)| Some(lemma(procedure.span, format!("when {} {event}", procedure.name), term?)))
+    });
+    at_locations.chain(of_procedures).filter(|lemma| lemma.formula != "true").collect()
+}
+
+struct Narrator<'m> {
+    model: &'m Model,
+    interpreter: Interpreter<'m>,
+    state: State,
+    thread_names: Vec<String>,
+}
+
+fn story(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Option<Story> {
+    let (model, interpreter) = (&task.model, Interpreter::new(&task.model));
+    let state = interpreter.start(&trace.start).ok()?;
+    let thread_names = model.threads.values().map(|thread| thread.name.clone()).collect();
+    let mut narrator = Narrator { model, interpreter, state, thread_names };
+    let initial = narrator.initial();
+    let steps = trace.steps.iter().map(|step| narrator.take(step)).collect::<Option<Vec<_>>>()?;
+    let ending = narrator.ending(&task.property.claim, loop_start.is_some_and(|start| start < steps.len()));
+    Some(Story { initial, steps, loop_start, ending })
+}
+
+impl Narrator<'_> {
+    fn initial(&self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for (var, value) in self.model.globals.iter().zip(&self.state.globals) {
+            self.note(&mut changes, "", *var, None, value);
+        }
+        for (id, thread) in self.model.threads.iter() {
+            let parameters = self.model.procedures[thread.procedure].parameters();
+            for (var, value) in parameters.iter().zip(&self.state.threads[id][0].locals) {
+                self.note(&mut changes, &format!("{}.", thread.name), *var, None, value);
+            }
+        }
+        changes
+    }
+
+    fn take(&mut self, step: &Step) -> Option<Told> {
+        let (model, rule) = (self.model, &self.model.rules[step.rule]);
+        // The frame that will be on top, as it is now. A callee's does not exist yet.
+        let frames = rule.movers.iter().zip(&step.threads).map(|(mover, thread)| {
+            let mut frames = self.state.threads[*thread].iter().rev();
+            match mover.action {
+                Action::Goto(_) => frames.next().cloned(),
+                Action::Return { .. } => frames.nth(1).cloned(),
+                Action::Call { .. } | Action::Exit => None,
+            }
+        });
+        let (frames, globals) = (frames.collect_vec(), self.state.globals.clone());
+        self.interpreter.step(&mut self.state, step).ok()?;
+        for spawn in &rule.spawns {
+            self.thread_names.push(format!("{}#{}", model.procedures[spawn.procedure].name, self.thread_names.len()));
+        }
+
+        let mut changes = Vec::new();
+        for ((var, before), after) in model.globals.iter().zip(&globals).zip(&self.state.globals) {
+            self.note(&mut changes, "", *var, Some(before), after);
+        }
+        for (thread, before) in step.threads.iter().zip(&frames) {
+            let prefix =
+                if step.threads.len() > 1 { format!("{}.", self.thread_names[thread.index()]) } else { String::new() };
+            self.note_frame(&mut changes, &prefix, *thread, before.as_ref());
+        }
+        let (file, line) = place(model, rule.span);
+        let threads = step.threads.iter().map(|thread| self.thread_names[thread.index()].clone()).collect();
+        Some(Told { file, line, threads, action: rule.label.clone(), changes })
+    }
+
+    fn note_frame(&self, changes: &mut Vec<Change>, prefix: &str, thread: ThreadId, before: Option<&Frame>) {
+        let Some(after) = self.state.threads[thread].last() else { return };
+        let procedure = self.model.procedure_at(after.location);
+        let shown = if before.is_some() { &procedure.locals } else { procedure.parameters() };
+        for (slot, var) in shown.iter().enumerate() {
+            self.note(changes, prefix, *var, before.map(|frame| &frame.locals[slot]), &after.locals[slot]);
+        }
+    }
+
+    fn note(&self, changes: &mut Vec<Change>, prefix: &str, var: VarId, before: Option<&Value>, after: &Value) {
+        let variable = self.model.terms.variable(var);
+        if before != Some(after) {
+            differences(changes, format!("{prefix}{}", variable.name), before, after, variable.signed);
+        }
+    }
+
+    fn ending(&self, claim: &Claim, loops: bool) -> String {
+        let whereabouts = || {
+            let threads = self.state.locations().map(|(thread, at)| {
+                let location = &self.model.locations[at];
+                let place = self.model.describe(location.span).map(|place| format!(" ({place})")).unwrap_or_default();
+                format!("; {} is at {}{place}", self.thread_names[thread.index()], location.name)
+            });
+            threads.collect::<String>()
+        };
+        match claim {
+            Claim::Unreachable(_) | Claim::Modal(_) => "the property fails here".into(),
+            Claim::DeadlockFree => format!("no step is possible{}", whereabouts()),
+            Claim::Delta { .. } if loops => "the loop repeats for ever, and the goal is never met".into(),
+            _ if loops => "the loop repeats for ever".into(),
+            Claim::Delta { goal, .. } => {
+                let unmet = goal.iter().filter(|fact| self.interpreter.holds(&self.state, &[], fact.term) == Ok(false));
+                format!("the run ends without: {}", unmet.map(|fact| &fact.name).join("; "))
+            }
+            Claim::Ltl { .. } | Claim::Never(_) => {
+                format!("no step is possible, so this state repeats for ever{}", whereabouts())
+            }
+        }
+    }
+}
+
+/// Names only the cells that changed.
+fn differences(changes: &mut Vec<Change>, name: String, before: Option<&Value>, after: &Value, signed: bool) {
+    match (before, after) {
+        (Some(before), _) if before == after => {}
+        (Some(Value::Vector(before)), Value::Vector(after)) => {
+            for (index, (before, after)) in before.iter().zip(after.iter()).enumerate().filter(|(_, (a, b))| a != b) {
+                differences(changes, format!("{name}[{index}]"), Some(before), after, signed);
+            }
+        }
+        (Some(Value::Array(before)), Value::Array(after)) if before.default() == after.default() => {
+            for index in before.entries().merge(after.entries()).map(|(index, _)| index).dedup() {
+                differences(changes, format!("{name}[{index}]"), Some(before.get(index)), after.get(index), signed);
+            }
+        }
+        _ => changes.push(Change { variable: name, value: show(after, signed) }),
+    }
+}
+
+fn show(value: &Value, signed: bool) -> String {
+    match value {
+        Value::Bits(bits) if signed => bits.signed().to_string(),
+        Value::Vector(cells) => format!("[{}]", cells.iter().map(|cell| show(cell, signed)).join(", ")),
+        Value::Array(array) => {
+            let entries = array.entries().map(|(index, value)| format!("{index}: {}, ", show(value, signed)));
+            format!("[{}else {}]", entries.collect::<String>(), show(array.default(), signed))
+        }
+        other => other.to_string(),
+    }
+}

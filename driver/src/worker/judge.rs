@@ -1,0 +1,70 @@
+//! The kernel's worker: it runs the route again, carries the evidence back, and checks it.
+
+use std::time::Instant;
+
+use tribunal_ir::evidence::Evidence;
+use tribunal_ir::solver::Solvers;
+use tribunal_kernel::{Failure, Limits};
+use tribunal_passes::{Carried, CarryError, Route};
+
+use super::child::load;
+use super::protocol::{Checked, Judgement, Status, Stop, Trial};
+use crate::saved::Claimed;
+use crate::witness::Witness;
+
+/// Passes may shrink a state space, even from infinite to finite. The original gets this many
+/// times the states that the backend claims, and then the check moves to the model it saw.
+const ORIGINAL_STATES_FACTOR: u64 = 16;
+const ORIGINAL_STATES_FLOOR: u64 = 200_000;
+
+pub fn judge(trial: Trial) -> Result<Judgement, Stop> {
+    let started = Instant::now();
+    let Trial { task, claimed, states, time, .. } = trial;
+    let route = Route::apply(task, &claimed.passes).map_err(|obstacle| Stop::new(Status::Rejected, obstacle))?;
+    let mut carried = route.carry_back(claimed.evidence).map_err(|error| match error {
+        CarryError::Malformed => Stop::new(Status::Rejected, error),
+        CarryError::LoopDoesNotClose => Stop::new(Status::Unknown, error),
+    })?;
+    let needs_solver = carried.evidence.is_proof() && !matches!(carried.evidence, Evidence::Exhaustion { .. });
+    let solvers = trial.solvers.iter().filter(|_| needs_solver).map(|path| Ok(load(path)?.into_solvers()));
+    let solvers: Vec<_> = solvers.filter_map(Result::transpose).collect::<Result<_, Stop>>()?;
+    let solvers: Vec<&dyn Solvers> = solvers.iter().map(|solvers| solvers as _).collect();
+    let check = |carried: &Carried, states| {
+        let time = time.map(|time| time.saturating_sub(started.elapsed()));
+        tribunal_kernel::check(carried.task, &carried.evidence, &solvers, Limits { states, time })
+    };
+
+    let (accepted, passes) = match carried.evidence {
+        Evidence::Exhaustion { states: claimed_states } if !route.passes().is_empty() => {
+            let allowance = claimed_states.saturating_mul(ORIGINAL_STATES_FACTOR).max(ORIGINAL_STATES_FLOOR);
+            let mut accepted = check(&carried, states.or(Some(allowance)));
+            if matches!(accepted, Err(Failure::Undecided(_))) {
+                (carried.task, carried.trusted) = (route.task(), route.passes());
+                accepted = check(&carried, states);
+            }
+            (accepted, route.passes())
+        }
+        _ => (check(&carried, states), carried.trusted),
+    };
+    let checked = Checked { solvers: accepted.map_err(stop)?.solvers, trusted_passes: carried.trusted.to_vec() };
+    let queries = match &carried.evidence {
+        Evidence::Invariant(proof) if trial.wants_queries => {
+            Some(tribunal_kernel::invariant_queries(carried.task, proof).map_err(stop)?)
+        }
+        _ => None,
+    };
+    let witness = Witness::of(carried.task, &carried.evidence);
+    Ok(Judgement {
+        claimed: Claimed { passes: passes.to_vec(), evidence: carried.evidence },
+        checked,
+        witness,
+        queries,
+    })
+}
+
+fn stop(failure: Failure) -> Stop {
+    match failure {
+        Failure::Rejected(reason) => Stop::new(Status::Rejected, reason),
+        Failure::Undecided(reason) => Stop::new(Status::Unknown, reason),
+    }
+}

@@ -1,0 +1,9 @@
+//! The `tribunal` binary, used as people and scripts use it.
+
+mod commands;
+mod evidence;
+mod examples;
+mod input;
+mod layout;
+mod plugins;
+mod support;
