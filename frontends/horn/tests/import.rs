@@ -121,6 +121,9 @@ fn a_divisor_may_vary_where_the_clause_keeps_it_from_zero() {
     let query = "(assert (forall ((x Int) (y Int)) (not (and (|the inv| x y) (> x 0) (= (div y x) N)))))";
     assert!(refuted(&counter(&query.replace('N', "3"))));
     assert!(!refuted(&counter(&query.replace('N', "0"))));
+    let guarded = "(assert (forall ((x Int) (y Int)) (=> (|the inv| x y) (distinct N (ite (= x 0) 7 (div y x))))))";
+    assert!(refuted(&counter(&guarded.replace('N', "7"))));
+    assert!(!refuted(&counter(&guarded.replace('N', "0"))));
 }
 
 #[test]

@@ -129,7 +129,7 @@ impl Script<'_> {
                 && checked.insert(divisor)
             {
                 self.spend(subterms.len(), command)?;
-                if !excludes_zero(&mut self.terms, constraint, divisor) {
+                if !avoids_zero(&mut self.terms, &clause, constraint, divisor) {
                     return Err(self.tree.error(division, "a divisor that may be zero is not supported"));
                 }
             }
@@ -139,13 +139,17 @@ impl Script<'_> {
     }
 }
 
-/// SMT-LIB leaves division by zero open and the IR does not, so the two agree only where the
-/// constraint is false for a zero divisor, whatever such a division gives.
-fn excludes_zero(terms: &mut Terms, constraint: TermId, divisor: TermId) -> bool {
-    let mut supposing_zero = Rewriter::from_iter([(divisor, terms.int(0))]);
+/// SMT-LIB leaves division by zero open and the IR does not, so the two agree only if a zero
+/// divisor makes the constraint false, or puts the division in a branch that is not taken.
+fn avoids_zero(terms: &mut Terms, clause: &Clause, constraint: TermId, divisor: TermId) -> bool {
+    let zero = terms.int(0);
+    let mut supposing_zero = Rewriter::from_iter([(divisor, zero)]);
     let leave_open = |terms: &mut Terms, op: &Op, operands: &[TermId]| {
         let is_open = matches!(op, Op::Div | Op::Mod) || super::operators::is_huge_product(terms, op, operands);
         is_open.then(|| terms.intern(op.clone(), operands).expect("the sorts are unchanged"))
     };
-    supposing_zero.rewrite(terms, constraint, leave_open) == Terms::FALSE
+    let roots = [constraint].into_iter().chain(clause.arguments());
+    let roots: Vec<TermId> = roots.map(|root| supposing_zero.rewrite(terms, root, leave_open)).collect();
+    let divides_by_zero = |term| matches!(terms.op(term), Op::Div | Op::Mod) && terms.operands(term)[1] == zero;
+    roots[0] == Terms::FALSE || !terms.subterms(roots).into_iter().any(divides_by_zero)
 }
