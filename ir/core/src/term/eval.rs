@@ -22,6 +22,7 @@ pub struct Evaluator {
     /// A term's value is current while its stamp equals `stamp`.
     memo: Vec<(u64, Value)>,
     stamp: u64,
+    stamps_used: u64,
     /// Terms under way, each with the number of operands already started.
     pending: Vec<(TermId, usize)>,
     values: Vec<Value>,
@@ -58,11 +59,16 @@ impl Evaluator {
         if self.memo.len() < terms.ids().len() {
             self.memo.resize(terms.ids().len(), (0, Value::Bool(false)));
         }
-        self.stamp += 1;
+        self.forget();
         self.instances = 0;
         self.pending.clear();
         self.values.clear();
         self.bound.clear();
+    }
+
+    fn forget(&mut self) {
+        self.stamps_used += 1;
+        self.stamp = self.stamps_used;
     }
 
     fn run(&mut self, terms: &Terms, root: TermId, leaves: &Leaves) -> Result<Value, EvalError> {
@@ -133,7 +139,7 @@ impl Evaluator {
             (Value::Bits(lo), Value::Bits(hi)) => (lo.unsigned(), hi.unsigned(), Some(lo.width())),
             _ => unreachable!("bounds are well sorted"),
         };
-        let mut holds = true;
+        let (mut holds, outer_stamp) = (true, self.stamp);
         while holds && next < end {
             self.instances += 1;
             if self.instances > MAX_QUANTIFIER_STEPS || self.bound.len() >= MAX_QUANTIFIER_DEPTH {
@@ -141,12 +147,13 @@ impl Evaluator {
             }
             let value = width.map_or(Value::Int(next.clone()), |width| Value::Bits(Bits::new(width, next.clone())));
             self.bound.push((var, value));
-            self.stamp += 1;
+            self.forget();
             holds = self.run(terms, body, leaves)?.is_true();
             self.bound.pop();
             next += IBig::ONE;
         }
-        self.stamp += 1;
+        // What was known outside the quantifier is known again.
+        self.stamp = outer_stamp;
         Ok(Value::Bool(holds))
     }
 }
