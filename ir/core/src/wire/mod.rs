@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 pub const VERSION: u32 = 1;
 /// The most memory that decoding one payload may claim.
 pub const MAX_PAYLOAD_BYTES: usize = 1 << 30;
+const SHORT_PAYLOAD_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WireError {
@@ -21,13 +22,14 @@ pub enum WireError {
     Damaged(String),
 }
 
-fn config() -> impl bincode::config::Config {
-    bincode::config::standard().with_limit::<MAX_PAYLOAD_BYTES>()
+fn config<const LIMIT: usize>() -> impl bincode::config::Config {
+    bincode::config::standard().with_limit::<LIMIT>()
 }
 
 pub fn encode<T: Serialize>(value: &T) -> Vec<u8> {
     let mut bytes = VERSION.to_le_bytes().to_vec();
-    bincode::serde::encode_into_std_write(value, &mut bytes, config()).expect("payload types have known lengths");
+    bincode::serde::encode_into_std_write(value, &mut bytes, config::<MAX_PAYLOAD_BYTES>())
+        .expect("payload types have known lengths");
     bytes
 }
 
@@ -37,7 +39,14 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
     if u32::from_le_bytes(*version) != VERSION {
         return Err(WireError::Version(u32::from_le_bytes(*version)));
     }
-    match bincode::serde::decode_from_slice(body, config()) {
+    // bincode allocates a string at its stated length before reading it, so a short payload gets a
+    // low limit. It counts each number at its size in memory, at most 16 bytes for one written.
+    let decoded = if body.len() <= SHORT_PAYLOAD_BYTES {
+        bincode::serde::decode_from_slice(body, config::<{ 16 * SHORT_PAYLOAD_BYTES }>())
+    } else {
+        bincode::serde::decode_from_slice(body, config::<MAX_PAYLOAD_BYTES>())
+    };
+    match decoded {
         Ok((value, used)) if used == body.len() => Ok(value),
         Ok(_) => Err(WireError::Damaged("bytes follow its end".into())),
         Err(error) => Err(WireError::Damaged(error.to_string())),

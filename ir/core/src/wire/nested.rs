@@ -129,7 +129,10 @@ impl Nested for Value {
         let value = match token {
             ValueToken::Bool(value) => Value::Bool(value),
             ValueToken::Int(value) => Value::int(value),
-            ValueToken::Bits(width @ 1..=MAX_BIT_WIDTH, value) => Value::Bits(Bits::new(width, value)),
+            ValueToken::Bits(width @ 1..=MAX_BIT_WIDTH, value) => {
+                // A negative number would wrap to the full width, however short it was.
+                Value::Bits(Bits::new(width, UBig::try_from(IBig::from(value)).ok()?))
+            }
             ValueToken::Bits(..) => return None,
             ValueToken::Real(numerator, denominator) => {
                 let denominator = UBig::try_from(IBig::from(denominator)).ok().filter(|value| !value.is_zero())?;
