@@ -2,4 +2,9 @@
 
 mod display;
 mod files;
+mod operators;
+mod payloads;
+mod runs;
+mod simplification;
 mod text_form;
+mod validator;

@@ -1,0 +1,138 @@
+//! Operators against Rust's arithmetic and the definitions in SMT-LIB, and the evaluator's limits.
+
+use itertools::iproduct;
+use tribunal_ir::{ArrayValue, Bits, EvalError, Evaluator, IBig, Op, Rewriter, Sort, TermId, Terms, Value};
+
+fn byte(value: u8) -> Value {
+    Value::Bits(Bits::new(8, value))
+}
+
+#[test]
+fn bytes_behave_as_rusts_do() {
+    for (a, b) in iproduct!(0..=255u8, (0..=10).chain([63, 127, 128, 129, 200, 254, 255u8])) {
+        let (x, y) = (a as i8, b as i8);
+        let by_zero = if x < 0 { 1 } else { 255 };
+        for (op, expected) in [
+            (Op::BvAdd, byte(a.wrapping_add(b))),
+            (Op::BvSub, byte(a.wrapping_sub(b))),
+            (Op::BvMul, byte(a.wrapping_mul(b))),
+            (Op::BvAnd, byte(a & b)),
+            (Op::BvOr, byte(a | b)),
+            (Op::BvXor, byte(a ^ b)),
+            (Op::BvUdiv, byte(a.checked_div(b).unwrap_or(255))),
+            (Op::BvUrem, byte(a.checked_rem(b).unwrap_or(a))),
+            (Op::BvSdiv, byte(if y == 0 { by_zero } else { x.wrapping_div(y) as u8 })),
+            (Op::BvSrem, byte(if y == 0 { a } else { x.wrapping_rem(y) as u8 })),
+            (Op::BvShl, byte(a.unbounded_shl(b.into()))),
+            (Op::BvLshr, byte(a.unbounded_shr(b.into()))),
+            (Op::BvAshr, byte(x.unbounded_shr(b.into()) as u8)),
+            (Op::BvUlt, Value::Bool(a < b)),
+            (Op::BvUle, Value::Bool(a <= b)),
+            (Op::BvSlt, Value::Bool(x < y)),
+            (Op::BvSle, Value::Bool(x <= y)),
+            (Op::Concat, Value::Bits(Bits::new(16, u16::from_be_bytes([a, b])))),
+        ] {
+            assert_eq!(op.compute(&[byte(a), byte(b)]), Some(expected), "{op:?} {a} {b}");
+        }
+        for (op, expected) in [
+            (Op::BvNot, byte(!a)),
+            (Op::BvNeg, byte(a.wrapping_neg())),
+            (Op::Extract { high: 5, low: 2 }, Value::Bits(Bits::new(4, (a >> 2) & 15))),
+            (Op::ZeroExtend(8), Value::Bits(Bits::new(16, u16::from(a)))),
+            (Op::SignExtend(8), Value::Bits(Bits::new(16, i16::from(x) as u16))),
+            (Op::UnsignedToInt, Value::int(a)),
+            (Op::SignedToInt, Value::int(x)),
+        ] {
+            assert_eq!(op.compute(&[byte(a)]), Some(expected), "{op:?} {a}");
+        }
+    }
+}
+
+#[test]
+fn wide_words_behave_as_rusts_do() {
+    let (mut random, word) = (fastrand::Rng::with_seed(3), |value: i128| Value::Bits(Bits::new(128, value)));
+    for _ in 0..2000 {
+        let (a, b, shift) = (random.i128(..), random.i128(..) >> random.u32(..127) | 1, random.u32(..140));
+        assert_eq!(Op::BvMul.compute(&[word(a), word(b)]), Some(word(a.wrapping_mul(b))));
+        assert_eq!(Op::BvSdiv.compute(&[word(a), word(b)]), Some(word(a.wrapping_div(b))));
+        assert_eq!(Op::BvSrem.compute(&[word(a), word(b)]), Some(word(a.wrapping_rem(b))));
+        assert_eq!(Op::BvNot.compute(&[word(a)]), Some(word(!a)));
+        assert_eq!(Op::BvAshr.compute(&[word(a), word(shift.into())]), Some(word(a.unbounded_shr(shift))));
+        assert_eq!(Op::BvShl.compute(&[word(a), word(-1)]), Some(word(0)));
+        assert_eq!(Op::IntToBv(8).compute(&[Value::int(a)]), Some(byte(a as u8)));
+    }
+}
+
+#[test]
+fn integers_divide_in_both_ways() {
+    let samples = || (-9..=9).chain([i128::MAX, -i128::MAX, 1 << 64, -(1 << 64) - 1]);
+    for (a, b) in iproduct!(samples(), samples()) {
+        for (op, expected) in [
+            (Op::Div, a.checked_div_euclid(b).unwrap_or(0)),
+            (Op::Mod, a.checked_rem_euclid(b).unwrap_or(a)),
+            (Op::Quot, a.checked_div(b).unwrap_or(0)),
+            (Op::Rem, a.checked_rem(b).unwrap_or(a)),
+        ] {
+            assert_eq!(op.compute(&[Value::int(a), Value::int(b)]), Some(Value::int(expected)), "{op:?} {a} {b}");
+        }
+        assert_eq!(Op::Lt.compute(&[Value::int(a), Value::int(b)]), Some(Value::Bool(a < b)));
+    }
+}
+
+#[test]
+fn vectors_ignore_what_lies_outside_them() {
+    let vector = Value::Vector([Value::int(4), Value::int(5)].into());
+    for index in [IBig::from(-1), IBig::from(2), IBig::ONE << 64].map(Value::Int) {
+        assert_eq!(Op::Select.compute(&[vector.clone(), index.clone()]), Some(Value::int(0)));
+        assert_eq!(Op::Store.compute(&[vector.clone(), index, Value::int(9)]), Some(vector.clone()));
+    }
+}
+
+#[test]
+fn arrays_are_equal_when_all_their_cells_are() {
+    let filled = |cell: i64| ArrayValue::filled(Sort::Bool, Value::int(cell));
+    let mut overwritten = filled(0);
+    for (index, is_equal) in [(false, false), (true, true)] {
+        overwritten.set(Value::Bool(index), Value::int(1));
+        assert_eq!(Op::Eq.compute(&[overwritten.clone().into(), filled(1).into()]), Some(Value::Bool(is_equal)));
+    }
+}
+
+fn below(terms: &mut Terms, end: i64) -> TermId {
+    let var = terms.declare("i", Sort::Int);
+    let (read, zero, end) = (terms.var(var), terms.int(0), terms.int(end));
+    let body = terms.less(read, end);
+    terms.apply(Op::ForallIn(var), &[zero, end, body])
+}
+
+#[test]
+fn evaluation_refuses_what_it_cannot_finish() {
+    let mut terms = Terms::default();
+    let x = terms.declare("x", Sort::Bool);
+    let (read, endless) = (terms.var(x), below(&mut terms, i64::MAX));
+    let unbounded = terms.apply(Op::Forall(x), &[read]);
+    let eval = |term| Evaluator::default().eval(&terms, term, |_| None);
+    assert_eq!(eval(read), Err(EvalError::Unbound("`x`".into())));
+    assert_eq!([endless, unbounded].map(eval), [Err(EvalError::Quantifier), Err(EvalError::Quantifier)]);
+}
+
+#[test]
+fn a_quantifier_does_not_undo_the_sharing_around_it() {
+    let mut terms = Terms::default();
+    let root = (0..100).fold(Terms::TRUE, |shared, level| {
+        let quantified = below(&mut terms, level % 2);
+        terms.intern(Op::And, &[shared, quantified, shared]).unwrap()
+    });
+    assert_eq!(Evaluator::default().eval(&terms, root, |_| None), Ok(Value::Bool(true)));
+}
+
+#[test]
+fn deep_terms_cost_no_stack() {
+    let mut terms = Terms::default();
+    let x = terms.declare("x", Sort::Int);
+    let (read, three) = (terms.var(x), terms.int(3));
+    let sum = (1..200_000).fold(read, |sum, _| terms.intern(Op::Add, &[sum, read]).unwrap());
+    assert_eq!(Evaluator::default().eval(&terms, sum, |_| Some(Value::int(2))), Ok(Value::int(400_000)));
+    let folded = Rewriter::from_iter([(read, three)]).substitute(&mut terms, sum);
+    assert_eq!(terms.as_const(folded), Some(&Value::int(600_000)));
+}

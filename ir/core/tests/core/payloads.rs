@@ -1,0 +1,87 @@
+//! The binary form, whole and damaged.
+
+use tribunal_ir::interpreter::Interpreter;
+use tribunal_ir::wire::{VERSION, WireError, decode, encode};
+use tribunal_ir::{Bits, Program, Shape, Sort, Value, text, validate_program};
+
+use crate::files::{MODELS, load, parse};
+
+fn payload(body: &[u8]) -> Vec<u8> {
+    [&VERSION.to_le_bytes(), body].concat()
+}
+
+#[test]
+fn programs_come_back_as_they_were_and_only_whole() {
+    for (name, _) in MODELS {
+        let program = load(name);
+        let bytes = encode(&program);
+        assert_eq!(decode(&bytes), Ok(program));
+        assert!((0..bytes.len()).all(|length| decode::<Program>(&bytes[..length]).is_err()));
+        assert!(decode::<Program>(&[&bytes[..], &[0]].concat()).is_err());
+    }
+    assert_eq!(decode::<bool>(&[9, 0, 0, 0, 1]), Err(WireError::Version(9)));
+}
+
+#[test]
+fn payloads_of_any_size_are_within_their_limit() {
+    for power in 0..22 {
+        let densest = vec![0u64; 1 << power];
+        assert!(decode(&encode(&densest)) == Ok(densest));
+    }
+}
+
+#[test]
+fn a_short_payload_cannot_claim_much_memory() {
+    let half_a_gigabyte = payload(&[252, 0, 0, 0, 32]);
+    assert_eq!(decode::<String>(&half_a_gigabyte), Err(WireError::Damaged("LimitExceeded".into())));
+    assert!(decode::<Vec<u64>>(&payload(&[253, 255, 255, 255, 255, 255, 255, 255, 127])).is_err());
+
+    // Minus one would wrap to eight kilobytes of ones.
+    let mut bytes = encode(&Value::Bits(Bits::new(1 << 16, 0)));
+    *bytes.last_mut().unwrap() = 1;
+    assert!(decode::<Value>(&bytes).is_err());
+}
+
+#[test]
+fn a_payload_cannot_nest_deeply() {
+    let vector_of_one = (6u32, 1u32);
+    assert!(decode::<Sort>(&encode(&vec![vector_of_one; 1_000_000])).is_err());
+    assert!(decode::<Value>(&encode(&vec![(4u32, 1u32); 1_000_000])).is_err());
+}
+
+#[test]
+fn whatever_the_validator_accepts_of_a_damaged_payload_can_be_used() {
+    let (mut random, mut outcomes) = (fastrand::Rng::with_seed(4), [0; 3]);
+    for (name, _) in MODELS {
+        let clean = encode(&load(name));
+        for _ in 0..5000 {
+            let mut bytes = clean.clone();
+            for _ in 0..random.u8(1..4) {
+                bytes[random.usize(4..clean.len())] = if random.u8(..8) == 0 { random.u8(..) } else { random.u8(..12) };
+            }
+            match decode::<Program>(&bytes) {
+                Err(_) => outcomes[0] += 1,
+                Ok(program) if validate_program(&program).is_err() => outcomes[1] += 1,
+                Ok(program) => {
+                    outcomes[2] += 1;
+                    exercise(&program);
+                }
+            }
+        }
+    }
+    assert!(outcomes.iter().all(|count| *count > 1000), "{outcomes:?}");
+}
+
+fn exercise(program: &Program) {
+    parse("printed.tir", &text::print(program));
+    for system in &program.systems {
+        Shape::of(&system.model, system.properties.first());
+        text::dot(&system.model);
+        let interpreter = Interpreter::new(&system.model);
+        let mut states = Vec::from_iter(interpreter.start(&[]));
+        for next in 0..20 {
+            let Some(Ok(successors)) = states.get(next).map(|state| interpreter.successors(state)) else { break };
+            states.extend(successors.into_iter().map(|(_, state)| state));
+        }
+    }
+}
