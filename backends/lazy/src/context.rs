@@ -1,0 +1,236 @@
+//! What every part of a run shares: the terms, the solvers, and the count of work done.
+
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+use tribunal_ir::solver::{Answer, Solver, SolverError};
+use tribunal_ir::text::infix;
+use tribunal_ir::{EvalError, Id, Op, Rewriter, TermId, Terms, Value};
+use tribunal_plugin::{Host, Unknown};
+use tribunal_symbolic::{Valuation, fresh_variable};
+
+/// The copy of a point's variables that stands for their values after an edge. Copy `n` stands for
+/// an edge's `n`-th source, and copy zero is the variables themselves.
+pub const NEXT: usize = usize::MAX;
+
+/// Work is counted in units of about a microsecond, estimated from the sizes of queries.
+const WORK_PER_CHECK: u64 = 100;
+const WORK_PER_SOLVER: u64 = 3000;
+/// An estimate cannot foresee a hard query, so one that takes longer than this counts in full.
+const SLOW_CHECK: Duration = Duration::from_millis(20);
+const FIRST_TIME_LIMIT: Duration = Duration::from_millis(400);
+
+/// Why a technique cannot finish its step.
+#[derive(Debug)]
+pub enum Stop {
+    /// The run is over.
+    Run(Unknown),
+    /// The solver ran out of time or ideas. The step may be tried again.
+    Undecided(String),
+    /// The technique cannot go on.
+    Failed(String),
+}
+
+pub type Result<T> = std::result::Result<T, Stop>;
+
+impl From<SolverError> for Stop {
+    fn from(error: SolverError) -> Stop {
+        Stop::Failed(format!("the solver failed: {error}"))
+    }
+}
+
+impl From<EvalError> for Stop {
+    fn from(error: EvalError) -> Stop {
+        Stop::Failed(error.to_string())
+    }
+}
+
+impl From<Stop> for Unknown {
+    fn from(stop: Stop) -> Unknown {
+        match stop {
+            Stop::Run(unknown) => unknown,
+            Stop::Undecided(reason) => Unknown::GaveUp(format!("the solver gave up: {reason}")),
+            Stop::Failed(reason) => Unknown::GaveUp(reason),
+        }
+    }
+}
+
+pub struct Context<'h> {
+    pub terms: Terms,
+    pub host: &'h Host<'h>,
+    pub rng: fastrand::Rng,
+    pub work: u64,
+    pub checks: u64,
+    /// What the budget of steps is measured against.
+    pub steps: u64,
+    copies: FxHashMap<(TermId, usize), TermId>,
+}
+
+impl<'h> Context<'h> {
+    pub fn new(terms: Terms, host: &'h Host<'h>) -> Context<'h> {
+        let rng = fastrand::Rng::with_seed(host.settings().seed);
+        Context { terms, host, rng, work: 0, checks: 0, steps: 0, copies: FxHashMap::default() }
+    }
+
+    pub fn proceed(&self) -> Result<()> {
+        self.host.proceed(self.steps).map_err(Stop::Run)
+    }
+
+    pub fn limited_solver(&mut self) -> Result<Box<dyn Solver + 'h>> {
+        self.work += WORK_PER_SOLVER;
+        let mut solver = self.host.solver()?;
+        solver.set_time_limit(Some(FIRST_TIME_LIMIT))?;
+        Ok(solver)
+    }
+
+    /// For the log.
+    pub fn show(&self, terms: &[TermId]) -> String {
+        let name = |op: &Op| op.variable().map(|var| format!("{}_{}", self.terms.variable(var).name, var.index()));
+        terms.iter().map(|term| infix(&self.terms, *term, &name)).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn flag(&mut self, name: &str) -> TermId {
+        fresh_variable(&mut self.terms, name, tribunal_ir::Sort::Bool)
+    }
+
+    /// A new variable with the name and sort of this one.
+    pub fn twin(&mut self, variable: TermId) -> TermId {
+        let (_, var) = self.terms.as_var(variable).expect("only variables have twins");
+        let original = self.terms.variable(var).clone();
+        fresh_variable(&mut self.terms, &original.name, original.sort)
+    }
+
+    pub fn copies(&mut self, variables: &[TermId], copy: usize) -> Vec<TermId> {
+        let mut copy_of = |variable| match self.copies.get(&(variable, copy)) {
+            _ if copy == 0 => variable,
+            Some(known) => *known,
+            None => {
+                let twin = self.twin(variable);
+                self.copies.insert((variable, copy), twin);
+                twin
+            }
+        };
+        variables.iter().map(|variable| copy_of(*variable)).collect()
+    }
+
+    /// Moves terms from one copy of these variables to another.
+    pub fn shift(&mut self, roots: &[TermId], variables: &[TermId], from: usize, to: usize) -> Vec<TermId> {
+        if from == to {
+            return roots.to_vec();
+        }
+        let (old, new) = (self.copies(variables, from), self.copies(variables, to));
+        self.substitute(roots, &old, &new)
+    }
+
+    pub fn substitute(&mut self, roots: &[TermId], old: &[TermId], new: &[TermId]) -> Vec<TermId> {
+        self.rewrite(roots, &mut pairing(old, new))
+    }
+
+    pub fn rewrite(&mut self, roots: &[TermId], rewriter: &mut Rewriter) -> Vec<TermId> {
+        roots.iter().map(|root| rewriter.substitute(&mut self.terms, *root)).collect()
+    }
+
+    pub fn equalities(&mut self, left: &[TermId], right: &[TermId]) -> Vec<TermId> {
+        left.iter().zip(right).map(|(a, b)| self.terms.equal(*a, *b)).collect()
+    }
+
+    /// The formula that excludes a cube.
+    pub fn negation(&mut self, cube: &[TermId]) -> TermId {
+        let literals: Vec<TermId> = cube.iter().map(|literal| self.terms.not(*literal)).collect();
+        self.terms.or(literals)
+    }
+}
+
+impl AsMut<Terms> for Context<'_> {
+    fn as_mut(&mut self) -> &mut Terms {
+        &mut self.terms
+    }
+}
+
+pub fn pairing(old: &[TermId], new: &[TermId]) -> Rewriter {
+    old.iter().copied().zip(new.iter().copied()).collect()
+}
+
+/// A solver whose work is counted, and whose time limit doubles whenever it is hit.
+pub struct Session<'h> {
+    solver: Box<dyn Solver + 'h>,
+    limit: Duration,
+    /// How many terms are asserted.
+    size: u64,
+}
+
+impl<'h> Session<'h> {
+    pub fn open(cx: &mut Context<'h>) -> Result<Session<'h>> {
+        let mut solver = cx.limited_solver()?;
+        solver.push()?;
+        Ok(Session { solver, limit: FIRST_TIME_LIMIT, size: 0 })
+    }
+
+    /// Forgets all assertions.
+    pub fn clear(&mut self) -> Result<()> {
+        self.size = 0;
+        self.solver.pop()?;
+        Ok(self.solver.push()?)
+    }
+
+    pub fn assert(&mut self, cx: &mut Context, formula: TermId) -> Result<()> {
+        let size = cx.terms.subterms([formula]).len() as u64;
+        self.size += size;
+        cx.work += 3 * size;
+        Ok(self.solver.assert(&cx.terms, formula)?)
+    }
+
+    pub fn assert_if(&mut self, cx: &mut Context, premise: TermId, formula: TermId) -> Result<()> {
+        let implication = cx.terms.implies(premise, formula);
+        self.assert(cx, implication)
+    }
+
+    pub fn satisfiable(&mut self, cx: &mut Context, assumptions: &[TermId]) -> Result<bool> {
+        cx.proceed()?;
+        let started = Instant::now();
+        let answer = self.solver.check(&cx.terms, assumptions)?;
+        let elapsed = started.elapsed();
+        cx.checks += 1;
+        cx.work += WORK_PER_CHECK + self.size / 2 + 3 * cx.terms.subterms(assumptions.iter().copied()).len() as u64;
+        // A budget of steps promises a result that does not depend on the machine.
+        if elapsed > SLOW_CHECK && cx.host.settings().steps.is_none() {
+            cx.work += elapsed.as_micros() as u64;
+        }
+        match answer {
+            Answer::Sat => Ok(true),
+            Answer::Unsat => Ok(false),
+            Answer::Unknown(reason) => {
+                cx.work += self.limit.as_micros() as u64;
+                self.limit = (self.limit * 2).min(Duration::from_secs(3600));
+                self.solver.set_time_limit(Some(self.limit))?;
+                Err(Stop::Undecided(reason))
+            }
+        }
+    }
+
+    pub fn core(&mut self) -> Result<Vec<TermId>> {
+        Ok(self.solver.core()?)
+    }
+
+    pub fn model(&mut self, cx: &mut Context, variables: &[TermId]) -> Result<Valuation> {
+        Ok(variables.iter().copied().zip(self.values(cx, variables)?).collect())
+    }
+
+    pub fn values(&mut self, cx: &mut Context, wanted: &[TermId]) -> Result<Vec<Value>> {
+        cx.work += 50 + 3 * wanted.len() as u64;
+        Ok(self.solver.values(&cx.terms, wanted)?)
+    }
+
+    /// The position of the first of these flags that is set in the model.
+    pub fn first_set(&mut self, cx: &mut Context, flags: &[TermId]) -> Result<usize> {
+        if flags.len() == 1 {
+            return Ok(0);
+        }
+        let values = self.solver.values(&cx.terms, flags)?;
+        values.iter().position(|value| value.is_true()).ok_or_else(wrong_model)
+    }
+}
+
+pub fn wrong_model() -> Stop {
+    Stop::Failed("the solver's model does not satisfy the query".into())
+}

@@ -1,0 +1,50 @@
+//! Lazy abstraction. The algorithm is in `search.rs`; `docs/lazy.md` describes what surrounds it.
+
+mod automaton;
+mod blocks;
+mod context;
+mod deep;
+mod guess;
+mod lower;
+mod proof;
+mod refine;
+mod schedule;
+mod search;
+mod trace;
+
+use tribunal_ir::evidence::Evidence;
+use tribunal_ir::{Claim, Feature, Task, Terms};
+use tribunal_plugin::{Backend, Capabilities, Host, Unknown};
+
+use context::Context;
+use schedule::Outcome;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lazy;
+
+impl Backend for Lazy {
+    fn describe(&self) -> Capabilities {
+        use Feature::*;
+        let accepts = [Unreachability, Calls, Recursion, Integers, BitVectors, Vectors, Arrays, Nonlinear, Quantifiers];
+        Capabilities::new("lazy", "lazy abstraction, with invariants as proofs", accepts).using_solver()
+    }
+
+    fn decide(&self, task: &Task, host: &Host) -> Result<Evidence, Unknown> {
+        let Claim::Unreachable(patterns) = &task.property.claim else {
+            return Err(Unknown::Unsupported("this backend decides only unreachability".into()));
+        };
+        let cx = &mut Context::new(Terms::with_variables_of(&task.model.terms), host);
+        let (mut graph, vocabulary) = lower::lower(cx, &task.model, patterns)?;
+        blocks::reduce(cx, &mut graph, 0)?;
+        let sliced = blocks::slice(cx, &graph);
+        Ok(match schedule::run(cx, &sliced.automaton)? {
+            Outcome::Violated(derivation) => Evidence::Trace(trace::trace(cx, &graph, &sliced, &derivation)?),
+            Outcome::Safe(lemmas) => {
+                let labels = proof::labels(cx, &sliced, lemmas)?;
+                Evidence::Invariant(proof::state(cx, &task.model, &graph, &vocabulary, &labels))
+            }
+        })
+    }
+}
+
+tribunal_plugin::export_backend!(Lazy);

@@ -1,0 +1,143 @@
+//! From the invariants of the automaton to a small proof about the model.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use tribunal_ir::evidence::{Invariant, Summary};
+use tribunal_ir::{Id, Model, Op, ProcedureId, Rewriter, Scope, TermId, Terms};
+use tribunal_symbolic::{Constraint, Relation, free_variables};
+
+use crate::automaton::{Automaton, ERROR, EdgeId};
+use crate::blocks::{Graph, Role, Sliced};
+use crate::context::{Context, Result, Session, Stop};
+use crate::lower::Vocabulary;
+
+/// For each point, what the proof says of it.
+pub fn labels(cx: &mut Context, sliced: &Sliced, lemmas: Vec<Vec<TermId>>) -> Result<Vec<TermId>> {
+    let needed = match needed_lemmas(cx, &sliced.automaton, &lemmas) {
+        Err(Stop::Undecided(_)) => lemmas,
+        other => other?,
+    };
+    let label =
+        |(lemmas, reachable): (Vec<TermId>, &bool)| if *reachable { cx.terms.and(lemmas) } else { Terms::FALSE };
+    Ok(needed.into_iter().zip(&sliced.reachable).map(label).collect())
+}
+
+/// The lemmas that exclude the error, those that keep these true, and so on.
+fn needed_lemmas(cx: &mut Context, automaton: &Automaton, lemmas: &[Vec<TermId>]) -> Result<Vec<Vec<TermId>>> {
+    let mut session = Session::open(cx)?;
+    let (mut needed, mut justified) = (vec![Vec::new(); lemmas.len()], vec![0; lemmas.len()]);
+    needed[ERROR].push(Terms::FALSE);
+    let mut pending = vec![ERROR];
+    while let Some(point) = pending.pop() {
+        let new = needed[point][justified[point]..].to_vec();
+        justified[point] = needed[point].len();
+        for &edge in automaton.incoming[point].iter().filter(|_| !new.is_empty()) {
+            for (source, lemma) in support(cx, &mut session, automaton, edge, &new, (&needed, lemmas))? {
+                if !needed[source].contains(&lemma) {
+                    needed[source].push(lemma);
+                    pending.push(source);
+                }
+            }
+        }
+    }
+    Ok(needed)
+}
+
+/// Further lemmas of an edge's sources, with which it keeps the `goals` true.
+fn support(
+    cx: &mut Context,
+    session: &mut Session,
+    automaton: &Automaton,
+    edge: EdgeId,
+    goals: &[TermId],
+    (needed, lemmas): (&[Vec<TermId>], &[Vec<TermId>]),
+) -> Result<Vec<(usize, TermId)>> {
+    /// Cores up to this size are made minimal.
+    const SMALL_CORE: usize = 12;
+    let after = automaton.before(cx, edge, goals);
+    let (mut premises, mut spare) = (vec![automaton.edges[edge].guard, cx.negation(&after)], BTreeMap::new());
+    for (copy, &source) in automaton.edges[edge].sources.iter().enumerate() {
+        premises.extend(cx.shift(&needed[source], &automaton.variables[source], 0, copy));
+        let others = lemmas[source].iter().copied().filter(|lemma| !needed[source].contains(lemma)).collect_vec();
+        let shifted = cx.shift(&others, &automaton.variables[source], 0, copy);
+        spare.extend(shifted.into_iter().zip(others).map(|(shifted, lemma)| ((shifted, copy), (source, lemma))));
+    }
+    if spare.is_empty() {
+        return Ok(Vec::new());
+    }
+    session.clear()?;
+    let premise = cx.terms.and(premises);
+    session.assert(cx, premise)?;
+    if session.satisfiable(cx, &spare.keys().map(|(shifted, _)| *shifted).collect_vec())? {
+        return Err(Stop::Failed("the invariants that it found are not inductive".into()));
+    }
+    let mut core = session.core()?;
+    for lemma in core.clone().into_iter().rev().filter({
+        let small = core.len() <= SMALL_CORE;
+        move |_| small
+    }) {
+        let rest = core.iter().copied().filter(|other| *other != lemma).collect_vec();
+        if rest.len() < core.len() && !session.satisfiable(cx, &rest)? {
+            core = session.core()?;
+        }
+    }
+    Ok(spare.into_iter().filter(|((shifted, _), _)| core.contains(shifted)).map(|(_, lemma)| lemma).collect())
+}
+
+/// The labels of the points that were not eliminated, in the words of the model.
+pub fn state(cx: &Context, model: &Model, graph: &Graph, vocabulary: &Vocabulary, labels: &[TermId]) -> Invariant {
+    let mut proof = Invariant { terms: Terms::with_variables_of(&model.terms), ..Invariant::default() };
+    let terms = &mut proof.terms;
+    let mut rewriter = Rewriter::default();
+    for cell in free_variables(&cx.terms, labels.iter().copied()) {
+        rewriter.set(cell, vocabulary.cells.meaning(terms, cell).expect("labels read only the cells of points"));
+    }
+    let mut kept = vec![true; graph.points.len()];
+    graph.eliminated.iter().for_each(|(point, _)| kept[*point] = false);
+    let mut summaries = BTreeMap::new();
+    for ((point, label), _) in graph.points.iter().zip(labels).zip(kept).filter(|(_, kept)| *kept) {
+        let label = rewriter.copy(&cx.terms, terms, *label, readable);
+        let mut framed = |procedure: ProcedureId, with_locals: bool| {
+            let unchanged =
+                vocabulary.unchanged[procedure].iter().filter(|(scope, _)| with_locals || *scope == Scope::Shared);
+            let frame = unchanged.map(|&(scope, var)| {
+                let (now, before) = (terms.read(scope, var), terms.read(Scope::Entry, var));
+                terms.equal(now, before)
+            });
+            let frame = frame.collect_vec();
+            terms.and(frame.into_iter().chain([label]))
+        };
+        let blank = |procedure| Summary { procedure, requires: Terms::TRUE, returns: None, throws: None };
+        match point.role {
+            Role::At(location) if model.call_site(location).is_none() => {
+                proof.locations.push((location, framed(model.locations[location].procedure, true)));
+            }
+            Role::Requires(id) if label != Terms::TRUE => {
+                summaries.entry(id.index()).or_insert(blank(id)).requires = label
+            }
+            Role::Returns(id) => summaries.entry(id.index()).or_insert(blank(id)).returns = Some(framed(id, false)),
+            Role::Throws(id) => summaries.entry(id.index()).or_insert(blank(id)).throws = Some(framed(id, false)),
+            _ => {}
+        }
+    }
+    proof.summaries = summaries.into_values().collect();
+    proof
+}
+
+/// Spells comparisons with no negative number on either side.
+fn readable(terms: &mut Terms, op: &Op, operands: &[TermId]) -> Option<TermId> {
+    if !matches!(op, Op::Le | Op::Eq | Op::Not) || operands.iter().all(|operand| terms.as_const(*operand).is_some()) {
+        return None;
+    }
+    let literal = terms.apply(op.clone(), operands);
+    let Constraint { form, relation } = Constraint::of(terms, literal)?;
+    let strict = relation == Relation::AtMostZero && form.constant.is_one();
+    let (left, right) = form.offset(-i8::from(strict)).sides();
+    let sides = [left.term(terms), right.term(terms)];
+    match relation {
+        Relation::AtMostZero => Some(terms.apply(if strict { Op::Lt } else { Op::Le }, &sides)),
+        Relation::Zero => Some(terms.apply(Op::Eq, &sides)),
+        Relation::MultipleOf(_) => None,
+    }
+}
