@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::sequents::{Duty, Sequent, SequentProof, Sides};
 use crate::{LocationId, ProcedureId, RuleId, Scope, TermId, Terms, ThreadId, Value, VarId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,8 +8,10 @@
 pub mod evidence;
 mod id;
 pub mod interpreter;
+mod modal;
 mod model;
 mod property;
+mod sequents;
 mod shape;
 pub mod smtlib;
 pub mod solver;
@@ -24,14 +26,12 @@ pub use dashu_int::{IBig, UBig, ops as number_ops};
 pub use dashu_ratio::RBig;
 
 pub use id::{ComponentId, Id, LocationId, ProcedureId, RuleId, Table, TermId, ThreadId, VarId};
+pub use modal::{Abbreviation, Event, EventKind, Modal, ModalNode, Reach};
 pub use model::{
     Action, Assignment, CallSite, Component, Contract, Hints, Location, LocationKind, Model, Mover, Procedure, Rule,
     Span, Spawn, Thread,
 };
-pub use property::{
-    Buchi, BuchiEdge, BuchiState, Claim, Event, EventKind, Fact, Ltl, LtlNode, Modal, ModalNode, Pattern, Program,
-    Property, System, Task,
-};
+pub use property::{Buchi, BuchiEdge, BuchiState, Claim, Fact, Ltl, LtlNode, Pattern, Program, Property, System, Task};
 pub use shape::{Feature, Shape};
 pub use sort::{MAX_BIT_WIDTH, MAX_CELLS, MAX_SORT_DEPTH, Sort};
 pub use term::{

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{LocationId, Model, ProcedureId, Span, TermId};
+use crate::{LocationId, Modal, ModalNode, Model, Span, TermId};
 
 /// What a frontend makes of a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,59 +132,6 @@ pub struct BuchiEdge {
     pub from: usize,
     pub guard: TermId,
     pub to: usize,
-}
-
-/// A safety formula of the ν-calculus, over a model with one thread and one mover in each rule.
-///
-/// Operands are positions of nodes and the last node is the root. Only `next` of a `Box` may
-/// point at its own or a later node; the cycles so made are greatest fixed points.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Modal {
-    pub nodes: Vec<ModalNode>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ModalNode {
-    /// The term holds now.
-    Atom(TermId),
-    And(Vec<usize>),
-    /// Where the term holds now, so does the node. This is the only disjunction, which keeps
-    /// every counterexample a single run.
-    Implies(TermId, usize),
-    /// After each step that matches one of the events, `next` holds.
-    Box {
-        events: Vec<Event>,
-        next: usize,
-    },
-    /// If the next step calls one of the procedures, `body` holds in every state from there on
-    /// until the frame of that call is popped.
-    Within {
-        procedures: Vec<ProcedureId>,
-        body: usize,
-    },
-}
-
-/// A set of steps. `None` puts no limit on that part.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Event {
-    pub kind: EventKind,
-    /// Where the thread is before the step.
-    pub from: Option<Vec<LocationId>>,
-    /// Where it is after the step: a callee's entry, or where a caller resumes.
-    pub to: Option<Vec<LocationId>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum EventKind {
-    Any,
-    /// Neither a call nor a return.
-    Internal,
-    Call,
-    /// `result` asks for that first result.
-    Return {
-        exceptional: Option<bool>,
-        result: Option<crate::Value>,
-    },
 }
 
 impl Claim {

@@ -1,114 +1,182 @@
-//! What a modal safety formula still demands, part of the way along a run.
+//! The meaning of modal formulas: what one still demands, part of the way along a run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use tribunal_ir::evidence::Step;
 use tribunal_ir::interpreter::{Interpreter, State};
-use tribunal_ir::{Action, Event, EventKind, Id, LocationId, Modal, ModalNode, ThreadId};
+use tribunal_ir::{Action, EventKind, Id, LocationId, Modal, ModalNode, Model, Reach, Table, TermId, ThreadId, Value};
 
 use crate::Failure;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Demands {
-    /// Nodes that must hold in this state.
-    now: BTreeSet<usize>,
-    /// Nodes that must hold for as long as the stack is at least so deep.
-    while_deep: BTreeMap<usize, usize>,
+/// Nodes, each with the depth of its scope or 0. An outer scope outlasts an inner, and so covers it.
+pub type Duties = BTreeMap<usize, usize>;
+
+pub fn demand(duties: &mut Duties, node: usize, scope: usize) {
+    duties.entry(node).and_modify(|known| *known = scope.min(*known)).or_insert(scope);
 }
 
-/// The demands that are left once a state has met those on itself.
-pub struct OnNextStep {
-    modalities: Vec<usize>,
-    while_deep: BTreeMap<usize, usize>,
+/// All that a formula can see of a step.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Label {
+    pub act: Act,
+    pub from: Option<u32>,
+    pub to: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Act {
+    Internal,
+    Call,
+    Return { exceptional: bool, result: Option<Value> },
+}
+
+/// A box, and the groups that one of its events goes from and to.
+type Ends = (usize, Option<u32>, Option<u32>);
+
+pub struct Logic<'a> {
+    pub formula: &'a Modal,
+    pub groups: Table<LocationId, Option<u32>>,
+    events: FxHashMap<Ends, Vec<&'a EventKind>>,
+}
+
+/// What boxes demand once a step is taken.
+#[derive(Default)]
+pub struct Sequel {
+    pub next: Duties,
+    pub on_return: Duties,
+}
+
+impl<'a> Logic<'a> {
+    pub fn new(model: &Model, formula: &'a Modal) -> Logic<'a> {
+        let mut index: FxHashMap<Ends, Vec<_>> = FxHashMap::default();
+        for (position, node) in formula.nodes.iter().enumerate() {
+            for event in if let ModalNode::Box { events, .. } = node { &events[..] } else { &[] } {
+                let [from, to] = [event.from, event.to].map(|end| end.map(|group| group as u32));
+                index.entry((position, from, to)).or_default().push(&event.kind);
+            }
+        }
+        Logic { formula, groups: formula.group_table(model), events: index }
+    }
+
+    /// The boxes that the duties come down to in a state, or `None` if the state fails one.
+    pub fn meet(
+        &self,
+        duties: &Duties,
+        holds: impl Fn(TermId) -> Result<bool, Failure>,
+    ) -> Result<Option<Duties>, Failure> {
+        let (mut pending, mut boxes) = (duties.clone(), Duties::new());
+        // Operands come earlier, so each node is met once.
+        while let Some((node, scope)) = pending.pop_last() {
+            match &self.formula.nodes[node] {
+                ModalNode::Atom(term) if !holds(*term)? => return Ok(None),
+                ModalNode::Implies(term, then) if holds(*term)? => demand(&mut pending, *then, scope),
+                ModalNode::Atom(_) | ModalNode::Implies(..) => {}
+                ModalNode::And(parts) => parts.iter().for_each(|part| demand(&mut pending, *part, scope)),
+                ModalNode::Box { .. } => demand(&mut boxes, node, scope),
+            }
+        }
+        Ok(Some(boxes))
+    }
+
+    /// `depth` is that of the stack after the step.
+    pub fn after(&self, boxes: &Duties, label: &Label, depth: usize) -> Sequel {
+        let mut sequel = Sequel::default();
+        for (&node, &scope) in boxes.iter().filter(|(node, _)| self.matches(**node, label)) {
+            let ModalNode::Box { reach, next, .. } = self.formula.nodes[node] else { continue };
+            match reach {
+                Reach::Free => demand(&mut sequel.next, next, 0),
+                Reach::Inside if scope <= depth => demand(&mut sequel.next, next, scope),
+                Reach::Open if label.act == Act::Call => demand(&mut sequel.next, next, depth),
+                Reach::Over if label.act == Act::Call => demand(&mut sequel.on_return, next, scope),
+                Reach::Inside | Reach::Open | Reach::Over => {}
+            }
+        }
+        sequel
+    }
+
+    fn matches(&self, node: usize, label: &Label) -> bool {
+        let ends = [(None, None), (label.from, None), (None, label.to), (label.from, label.to)];
+        let mut kinds = ends.into_iter().filter_map(|(from, to)| self.events.get(&(node, from, to))).flatten();
+        kinds.any(|kind| match (kind, &label.act) {
+            (EventKind::Any, _) | (EventKind::Internal, Act::Internal) | (EventKind::Call, Act::Call) => true,
+            (EventKind::Return { exceptional: way, result: wanted }, Act::Return { exceptional, result }) => {
+                way.is_none_or(|way| way == *exceptional)
+                    && wanted.as_ref().is_none_or(|wanted| result.as_ref().is_some_and(|given| given.equals(wanted)))
+            }
+            _ => false,
+        })
+    }
+
+    /// The label of a step from `state`, and the depth of the stack after it. `None` if the
+    /// step is malformed.
+    pub fn label(&self, interpreter: &Interpreter, state: &State, step: &Step) -> Option<(Label, usize)> {
+        let (model, stack) = (interpreter.model(), &state.threads[ThreadId::new(0)]);
+        let mover = &model.rules.get(step.rule)?.movers[0];
+        let (act, to, depth) = match &mover.action {
+            Action::Goto(target) => (Act::Internal, Some(*target), stack.len()),
+            Action::Exit => (Act::Internal, None, 0),
+            Action::Call { site, .. } => {
+                (Act::Call, Some(model.procedures[model.call_site(*site)?.callee].entry), stack.len() + 1)
+            }
+            Action::Return { results, exceptional } => {
+                let result = results.first().map(|term| interpreter.eval_at_step(state, step, *term));
+                let act = Act::Return { exceptional: *exceptional, result: result.transpose().ok()? };
+                (act, stack.iter().rev().nth(1).map(|caller| caller.location), stack.len().checked_sub(1)?)
+            }
+        };
+        Some((Label { act, from: self.groups[mover.at], to: to.and_then(|to| self.groups[to]) }, depth))
+    }
+}
+
+/// What one side, the assumptions or the goal, demands of the rest of a run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Side {
+    now: Duties,
+    /// For each frame that waits for a callee, what is demanded once that returns.
+    on_return: Vec<Duties>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Demands([Side; 2]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// An assumption fails, so the run does not count from here on.
+    Impossible,
+    Violated,
+    Open,
 }
 
 impl Demands {
     pub fn new(formula: &Modal) -> Demands {
-        Demands { now: formula.nodes.len().checked_sub(1).into_iter().collect(), while_deep: BTreeMap::new() }
+        let side = |roots: &[usize]| Side { now: roots.iter().map(|root| (*root, 0)).collect(), on_return: Vec::new() };
+        Demands([side(&formula.assumed), side(&[formula.root()])])
     }
 
-    /// `None` if the state violates the formula.
-    pub fn meet(
-        &self,
-        formula: &Modal,
-        interpreter: &Interpreter,
-        state: &State,
-    ) -> Result<Option<OnNextStep>, Failure> {
-        let mut pending: Vec<usize> = self.now.iter().chain(self.while_deep.keys()).copied().collect();
-        let (mut seen, mut modalities) = (BTreeSet::new(), Vec::new());
-        while let Some(node) = pending.pop() {
-            match &formula.nodes[node] {
-                _ if !seen.insert(node) => {}
-                ModalNode::Atom(term) if !interpreter.holds(state, &[], *term)? => return Ok(None),
-                ModalNode::Implies(term, then) if interpreter.holds(state, &[], *term)? => pending.push(*then),
-                ModalNode::Atom(_) | ModalNode::Implies(..) => {}
-                ModalNode::And(parts) => pending.extend(parts),
-                ModalNode::Box { .. } | ModalNode::Within { .. } => modalities.push(node),
+    /// If the standing is open, only demands on the next step are left.
+    pub fn meet(&mut self, logic: &Logic, interpreter: &Interpreter, state: &State) -> Result<Standing, Failure> {
+        for (side, on_failure) in self.0.iter_mut().zip([Standing::Impossible, Standing::Violated]) {
+            match logic.meet(&side.now, |term| Ok(interpreter.holds(state, &[], term)?))? {
+                Some(boxes) => side.now = boxes,
+                None => return Ok(on_failure),
             }
         }
-        Ok(Some(OnNextStep { modalities, while_deep: self.while_deep.clone() }))
+        Ok(Standing::Open)
     }
-}
 
-/// One step of the only thread, with the states around it.
-pub struct Move<'a> {
-    pub before: &'a State,
-    pub step: &'a Step,
-    pub after: &'a State,
-}
-
-impl OnNextStep {
-    pub fn after(&self, formula: &Modal, interpreter: &Interpreter, taken: &Move) -> Result<Demands, Failure> {
-        let model = interpreter.model();
-        let depth = taken.after.threads[ThreadId::new(0)].len();
-        let mut demands = Demands { now: BTreeSet::new(), while_deep: self.while_deep.clone() };
-        demands.while_deep.retain(|_, opened_at| *opened_at <= depth);
-        for &node in &self.modalities {
-            match (&formula.nodes[node], &model.rules[taken.step.rule].movers[0].action) {
-                (ModalNode::Box { events, next }, _) => {
-                    for event in events {
-                        if taken.matches(event, interpreter)? {
-                            demands.now.insert(*next);
-                        }
-                    }
+    /// Takes a step from a state that has been met.
+    pub fn take(&mut self, logic: &Logic, (label, depth): &(Label, usize)) {
+        for side in &mut self.0 {
+            let Sequel { mut next, on_return } = logic.after(&side.now, label, *depth);
+            match label.act {
+                Act::Internal => {}
+                Act::Call => side.on_return.push(on_return),
+                Act::Return { .. } => {
+                    side.on_return.pop().into_iter().flatten().for_each(|(node, scope)| demand(&mut next, node, scope));
                 }
-                (ModalNode::Within { procedures, body }, Action::Call { site, .. })
-                    if model.call_site(*site).is_some_and(|site| procedures.contains(&site.callee)) =>
-                {
-                    // An outer call that demands the same outlasts this one.
-                    demands.while_deep.entry(*body).or_insert(depth);
-                }
-                _ => {}
             }
+            side.now = next;
         }
-        Ok(demands)
-    }
-}
-
-impl Move<'_> {
-    fn matches(&self, event: &Event, interpreter: &Interpreter) -> Result<bool, Failure> {
-        let is_among = |state: &State, wanted: &Option<Vec<LocationId>>| {
-            let location = state.location(ThreadId::new(0));
-            wanted.as_ref().is_none_or(|wanted| location.is_some_and(|location| wanted.contains(&location)))
-        };
-        if !is_among(self.before, &event.from) || !is_among(self.after, &event.to) {
-            return Ok(false);
-        }
-        Ok(match (&event.kind, &interpreter.model().rules[self.step.rule].movers[0].action) {
-            (EventKind::Any, _)
-            | (EventKind::Internal, Action::Goto(_) | Action::Exit)
-            | (EventKind::Call, Action::Call { .. }) => true,
-            (EventKind::Return { exceptional: wanted, result }, Action::Return { results, exceptional }) => {
-                let gives_result = match (result, results.first()) {
-                    (None, _) => true,
-                    (Some(_), None) => false,
-                    (Some(wanted), Some(term)) => (interpreter.eval_at_step(self.before, self.step, *term))
-                        .map_err(|refusal| Failure::Undecided(refusal.to_string()))?
-                        .equals(wanted),
-                };
-                gives_result && wanted.is_none_or(|wanted| wanted == *exceptional)
-            }
-            _ => false,
-        })
     }
 }

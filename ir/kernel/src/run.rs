@@ -6,7 +6,7 @@ use tribunal_ir::interpreter::{Interpreter, Refusal, State};
 use tribunal_ir::{Claim, Modal, Pattern, Task, TermId};
 
 use crate::Failure;
-use crate::modal::{Demands, Move, OnNextStep};
+use crate::modal::{Demands, Logic, Standing};
 use crate::temporal::Word;
 
 pub fn check(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result<(), Failure> {
@@ -104,20 +104,19 @@ impl Run<'_> {
     }
 
     fn refutes(&self, formula: &Modal) -> Result<(), Failure> {
-        let mut open: Option<(State, OnNextStep)> = None;
+        let logic = Logic::new(self.interpreter.model(), formula);
+        let (mut demands, mut standing) = (Demands::new(formula), Standing::Open);
         self.replay(|taken, state| {
-            let demands = match open.take() {
-                _ if taken == 0 => Demands::new(formula),
-                None => return Ok(()),
-                Some((before, on_next_step)) => {
-                    let taken = Move { before: &before, step: &self.trace.steps[taken - 1], after: state };
-                    on_next_step.after(formula, &self.interpreter, &taken)?
-                }
-            };
-            open = demands.meet(formula, &self.interpreter, state)?.map(|left| (state.clone(), left));
+            if standing == Standing::Open {
+                standing = demands.meet(&logic, &self.interpreter, state)?;
+                // The replay refuses a step that has no label.
+                let label = self.trace.steps.get(taken).and_then(|step| logic.label(&self.interpreter, state, step));
+                label.inspect(|label| demands.take(&logic, label));
+            }
             Ok(())
         })?;
-        require(open.is_none(), "the run satisfies the formula")
+        require(standing != Standing::Impossible, "the run breaks an assumption")?;
+        require(standing == Standing::Violated, "the run satisfies the formula")
     }
 
     /// Checks that the run can go on for ever, and evaluates the atoms along it.

@@ -77,22 +77,32 @@ impl<'a> Checker<'a> {
                     self.condition(site, &Place::state(), *term);
                     self.operands(site, position, &[*body]);
                 }
-                ModalNode::Box { events, next } => {
-                    self.require(*next < formula.nodes.len(), site, format_args!("node {next} does not exist"));
-                    events.iter().for_each(|event| self.event(site, event));
-                }
-                ModalNode::Within { procedures, body } => {
-                    let exist = procedures.iter().all(|procedure| self.model.procedures.get(*procedure).is_some());
-                    self.require(exist, site, "it names a procedure that does not exist");
-                    self.operands(site, position, &[*body]);
-                }
+                ModalNode::Box { events, .. } => events.iter().for_each(|event| self.event(site, formula, event)),
+            }
+        }
+        let nexts = formula.nodes.iter().filter_map(|node| match node {
+            ModalNode::Box { next, .. } => Some(next),
+            _ => None,
+        });
+        for node in nexts.chain(&formula.assumed).chain(formula.abbreviations.iter().map(|short| &short.node)) {
+            self.require(*node < formula.nodes.len(), site, format_args!("node {node} does not exist"));
+        }
+        let mut grouped = self.model.locations.map(|_| false);
+        for &location in formula.groups.iter().flatten() {
+            if self.require(grouped.get(location).is_some(), site, format_args!("{location:?} does not exist")) {
+                let is_first = !std::mem::replace(&mut grouped[location], true);
+                self.require(
+                    is_first,
+                    site,
+                    format_args!("`{}` is in a group twice", self.model.locations[location].name),
+                );
             }
         }
     }
 
-    fn event(&mut self, site: Site, event: &Event) {
-        for location in event.from.iter().chain(&event.to).flatten() {
-            self.top_location(site, *location);
+    fn event(&mut self, site: Site, formula: &Modal, event: &Event) {
+        for group in event.from.iter().chain(&event.to) {
+            self.require(*group < formula.groups.len(), site, format_args!("group {group} does not exist"));
         }
         if let EventKind::Return { result: Some(value), .. } = &event.kind {
             let sort = value.sort();

@@ -12,7 +12,7 @@ use tribunal_ir::{Claim, Modal, Task};
 use self::product::has_accepted_run;
 use self::space::{Set, Space};
 use crate::cycles::Duty;
-use crate::modal::{Demands, Move};
+use crate::modal::{Demands, Logic, Standing};
 use crate::{Failure, Limits};
 
 pub fn check(task: &Task, limits: Limits) -> Result<(), Failure> {
@@ -70,19 +70,22 @@ fn reaches(space: &mut Space, is_bad: impl Fn(&Interpreter, &State) -> Result<bo
 }
 
 fn refutes(space: &mut Space, formula: &Modal) -> Result<bool, Failure> {
+    let logic = Logic::new(space.interpreter.model(), formula);
     let mut nodes: Set<(usize, Demands)> =
         space.start()?.into_iter().map(|state| (state, Demands::new(formula))).collect();
     let mut next = 0;
     while let Some((state, demands)) = nodes.get_index(next) {
         space.admit_product(nodes.len())?;
-        let before = space.state(*state);
-        let Some(on_next_step) = demands.meet(formula, &space.interpreter, &before)? else { return Ok(true) };
-        for (step, after) in space.successors(&before)? {
-            let demands = on_next_step.after(
-                formula,
-                &space.interpreter,
-                &Move { before: &before, step: &step, after: &after },
-            )?;
+        let (before, mut demands) = (space.state(*state), demands.clone());
+        let successors = match demands.meet(&logic, &space.interpreter, &before)? {
+            Standing::Violated => return Ok(true),
+            Standing::Impossible => Vec::new(),
+            Standing::Open => space.successors(&before)?,
+        };
+        for (step, after) in successors {
+            let mut demands = demands.clone();
+            let label = logic.label(&space.interpreter, &before, &step).expect("the interpreter took this step");
+            demands.take(&logic, &label);
             nodes.insert((space.number(after)?, demands));
         }
         next += 1;

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Name, Parser, Result, Token};
 use crate::{
-    Buchi, BuchiEdge, BuchiState, Claim, Event, EventKind, Fact, Ltl, LtlNode, Modal, ModalNode, Pattern, Property,
-    Terms,
+    Abbreviation, Buchi, BuchiEdge, BuchiState, Claim, Event, EventKind, Fact, Ltl, LtlNode, Modal, ModalNode, Pattern,
+    Property, Reach, Terms,
 };
 
 /// The nodes of a formula or the states of an automaton, in order.
@@ -113,35 +113,40 @@ impl<'a> Parser<'a> {
     }
 
     fn modal(&mut self) -> Result<Modal> {
+        let groups = self.after("groups", |this| this.nodes(|this, _| this.list(Self::location_name)))?;
+        let (groups, group_names) = groups.unwrap_or_default();
         // Until every node has its name, `next` is a position in `targets`.
         let mut targets = Vec::new();
         let (mut nodes, names) = self.nodes(|this, names| {
             let keyword = this.next();
-            Ok(match keyword.text {
-                "atom" => ModalNode::Atom(this.condition()?),
-                "and" => ModalNode::And(this.list(|this| names.find(this.next()))?),
-                "implies" => ModalNode::Implies(this.condition()?, names.find(this.next())?),
-                "box" => {
-                    let events = this.list(Self::event)?;
-                    targets.push(this.next());
-                    ModalNode::Box { events, next: targets.len() - 1 }
-                }
-                "within" => {
-                    let procedures = this.list(|this| this.reference("procedure"))?;
-                    ModalNode::Within { procedures, body: names.find(this.next())? }
-                }
-                _ => return Err(keyword.expected("`atom`, `and`, `implies`, `box` or `within`")),
-            })
+            let reach = match keyword.text {
+                "atom" => return Ok(ModalNode::Atom(this.condition()?)),
+                "and" => return Ok(ModalNode::And(this.list(|this| names.find(this.next()))?)),
+                "implies" => return Ok(ModalNode::Implies(this.condition()?, names.find(this.next())?)),
+                "box" => Reach::Free,
+                "inside" => Reach::Inside,
+                "within" => Reach::Open,
+                "over" => Reach::Over,
+                _ => return Err(keyword.expected("`atom`, `and`, `implies`, `box`, `inside`, `within` or `over`")),
+            };
+            let events = this.list(|this| this.event(&group_names))?;
+            targets.push(this.next());
+            Ok(ModalNode::Box { events, reach, next: targets.len() - 1 })
         })?;
         for node in &mut nodes {
             if let ModalNode::Box { next, .. } = node {
                 *next = names.find(targets[*next]).map_err(|_| targets[*next].expected("the name of a node"))?;
             }
         }
-        Ok(Modal { nodes })
+        let assumed = self.after("assuming", |this| this.list(|this| names.find(this.next())))?.unwrap_or_default();
+        let abbreviation = |this: &mut Self| {
+            Ok(Abbreviation { node: names.find(this.next())?, symbol: this.name()?, meaning: this.name()? })
+        };
+        let abbreviations = self.after("abbreviating", |this| this.block(abbreviation))?.unwrap_or_default();
+        Ok(Modal { groups, nodes, assumed, abbreviations })
     }
 
-    fn event(&mut self) -> Result<Event> {
+    fn event(&mut self, groups: &Nodes<'a>) -> Result<Event> {
         let keyword = self.next();
         let kind = match keyword.text {
             "any" => EventKind::Any,
@@ -154,8 +159,8 @@ impl<'a> Parser<'a> {
             }
             _ => return Err(keyword.expected("`any`, `internal`, `call` or `return`")),
         };
-        let locations = |this: &mut Self| this.list(Self::location_name);
-        Ok(Event { kind, from: self.after("from", locations)?, to: self.after("to", locations)? })
+        let group = |this: &mut Self| groups.find(this.next());
+        Ok(Event { kind, from: self.after("from", group)?, to: self.after("to", group)? })
     }
 
     fn delta(&mut self) -> Result<Claim> {

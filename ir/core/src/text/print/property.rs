@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use super::term::value;
 use super::{Printer, Speller, flag, quote, span, spell};
-use crate::{Buchi, Claim, Event, EventKind, LocationId, LtlNode, ModalNode, Pattern, Property, TermId, Terms};
+use crate::{
+    Buchi, Claim, Event, EventKind, LocationId, LtlNode, Modal, ModalNode, Pattern, Property, Reach, TermId, Terms,
+};
 
 fn block(lines: impl Iterator<Item = String>) -> String {
     format!("{{\n{}}}", lines.format_with("", |line, f| f(&format_args!("  {line}\n"))))
@@ -24,7 +26,7 @@ impl Printer<'_> {
                 format!("ltl {}{}", flag("fair ", *fair), numbered(formula.nodes.iter().map(|node| self.ltl(*node))))
             }
             Claim::Never(automaton) => format!("never {}", self.buchi(automaton)),
-            Claim::Modal(formula) => format!("modal {}", numbered(formula.nodes.iter().map(|node| self.modal(node)))),
+            Claim::Modal(formula) => self.formula(formula),
             Claim::Delta { goal, lemmas } => {
                 let facts = goal.iter().map(|fact| ("goal", fact)).chain(lemmas.iter().map(|fact| ("lemma", fact)));
                 let lines = facts.map(|(keyword, fact)| {
@@ -79,16 +81,40 @@ impl Printer<'_> {
         block(states.chain(edges))
     }
 
+    fn formula(&mut self, formula: &Modal) -> String {
+        let mut text = String::from("modal ");
+        if !formula.groups.is_empty() {
+            let groups = formula.groups.iter().enumerate();
+            text += &format!(
+                "groups {} ",
+                block(groups.map(|(at, group)| format!("g{at} = {}", self.location_list(group))))
+            );
+        }
+        text += &numbered(formula.nodes.iter().map(|node| self.modal(node)));
+        if !formula.assumed.is_empty() {
+            text += &format!(" assuming ({})", formula.assumed.iter().map(|root| format!("n{root}")).format(", "));
+        }
+        if !formula.abbreviations.is_empty() {
+            let lines = formula.abbreviations.iter();
+            let lines = lines.map(|it| format!("n{} {} {}", it.node, spell(&it.symbol), spell(&it.meaning)));
+            text += &format!(" abbreviating {}", block(lines));
+        }
+        text
+    }
+
     fn modal(&mut self, node: &ModalNode) -> String {
         match node {
             ModalNode::Atom(term) => format!("atom {}", self.term(*term)),
             ModalNode::And(operands) => format!("and ({})", operands.iter().map(|a| format!("n{a}")).format(", ")),
             ModalNode::Implies(term, body) => format!("implies {} n{body}", self.term(*term)),
-            ModalNode::Box { events, next } => {
-                format!("box ({}) n{next}", events.iter().map(|event| self.event(event)).format(", "))
-            }
-            ModalNode::Within { procedures, body } => {
-                format!("within ({}) n{body}", procedures.iter().map(|id| &self.procedures[*id]).format(", "))
+            ModalNode::Box { events, reach, next } => {
+                let keyword = match reach {
+                    Reach::Free => "box",
+                    Reach::Inside => "inside",
+                    Reach::Open => "within",
+                    Reach::Over => "over",
+                };
+                format!("{keyword} ({}) n{next}", events.iter().map(|event| self.event(event)).format(", "))
             }
         }
     }
@@ -104,8 +130,8 @@ impl Printer<'_> {
                 [Some("return".into()), way, result].into_iter().flatten().collect::<Vec<String>>()
             }
         };
-        for (keyword, locations) in [("from", &event.from), ("to", &event.to)] {
-            words.extend(locations.as_ref().map(|locations| format!("{keyword} {}", self.location_list(locations))));
+        for (keyword, group) in [("from", event.from), ("to", event.to)] {
+            words.extend(group.map(|group| format!("{keyword} g{group}")));
         }
         words.join(" ")
     }
