@@ -1,0 +1,265 @@
+//! Formulas as a graph of nodes, with the patterns expanded. A cycle is a greatest fixed point.
+
+use rustc_hash::FxHashMap;
+use tribunal_ir::Reach;
+
+use crate::parse::Name;
+
+pub type NodeId = usize;
+/// A position in [`Formula::sets`].
+pub type SetId = usize;
+/// A position in [`Formula::applets`].
+pub type AppletRef = usize;
+/// A position in [`Formula::variables`], and a bit in a mask.
+pub type Variable = usize;
+
+/// Stands in masks for whether the applets under check are running, which each step decides anew.
+pub const ACTIVE: Variable = 63;
+
+#[derive(Default)]
+pub struct Formula {
+    pub nodes: Vec<Node>,
+    pub root: NodeId,
+    pub sets: Vec<MethodSet>,
+    pub applets: Vec<NamedApplet>,
+    pub variables: Vec<String>,
+    /// How to show a node in a proof.
+    pub meanings: FxHashMap<NodeId, String>,
+    /// The formula says nothing unless one of these methods is called.
+    pub subject: Option<SetId>,
+    /// Whether a name may match no method, as in a rule that an applet gives no occasion for.
+    pub is_lenient: bool,
+}
+
+pub struct MethodSet {
+    pub names: Vec<Name>,
+    /// Sorted. Empty until the file is linked.
+    pub methods: Vec<usize>,
+}
+
+pub struct NamedApplet {
+    pub name: Name,
+    /// Set when the file is linked.
+    pub applet: usize,
+}
+
+pub enum Node {
+    Const(bool),
+    Literal {
+        atom: Atom,
+        is_positive: bool,
+    },
+    And(Vec<NodeId>),
+    /// Only `rest` may have a modality.
+    Or {
+        guards: Vec<NodeId>,
+        rest: NodeId,
+    },
+    Forall(Variable, NodeId),
+    Nu(NodeId),
+    /// The variable of this `Nu`.
+    Again(NodeId),
+    Box {
+        steps: Steps,
+        reach: Reach,
+        next: NodeId,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Atom {
+    Active,
+    Return(Term),
+    Local(AppletRef, Term),
+    Equal(Term, Term),
+}
+
+#[derive(Clone, Copy)]
+pub enum Term {
+    Variable(Variable),
+    /// The entry points of these methods.
+    Entry(SetId),
+}
+
+/// Which side of a step belongs to the applets under check.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Crossing {
+    Perfect,
+    Send,
+    Receive,
+}
+
+pub enum Steps {
+    Any,
+    Tau,
+    /// An end that is `None` is any point.
+    Labelled {
+        is_call: bool,
+        crossing: Crossing,
+        ends: [Option<Term>; 2],
+    },
+    /// Calls of a method that is in all of the sets.
+    Calls {
+        from: Option<AppletRef>,
+        to: Vec<SetId>,
+    },
+    /// Calls from an applet under check to another applet.
+    ExternalCalls {
+        except: SetId,
+    },
+    AllButCalls(SetId),
+    /// Every step but a normal return from these methods, with this result if one is given.
+    AllButReturns(SetId, Option<bool>),
+}
+
+pub enum Trigger {
+    Never,
+    NeverWhen(SetId),
+    OnlyThrough(SetId),
+    NeverBefore(SetId, Option<bool>),
+}
+
+fn mask(terms: impl IntoIterator<Item = Term>) -> u64 {
+    terms.into_iter().fold(0, |mask, term| if let Term::Variable(var) = term { mask | 1 << var } else { mask })
+}
+
+fn calls(to: &[SetId]) -> Steps {
+    Steps::Calls { from: None, to: to.into() }
+}
+
+impl Formula {
+    pub fn add(&mut self, node: Node) -> NodeId {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    pub fn forbid(&mut self, steps: Steps) -> NodeId {
+        let next = self.add(Node::Const(false));
+        self.add(Node::Box { steps, reach: Reach::Free, next })
+    }
+
+    /// `νX. parts ∧ [steps] X`, with each of the `loops`.
+    fn repeat(&mut self, mut parts: Vec<NodeId>, loops: Vec<(Steps, Reach)>, meaning: String) -> NodeId {
+        let next = self.nodes.len() + loops.len();
+        parts.extend(loops.into_iter().map(|(steps, reach)| self.add(Node::Box { steps, reach, next })));
+        self.meanings.insert(next, meaning);
+        self.add(Node::And(parts))
+    }
+
+    pub fn always(&mut self, body: NodeId) -> NodeId {
+        self.repeat(vec![body], vec![(Steps::Any, Reach::Free)], String::new())
+    }
+
+    fn until_return(&mut self, parts: Vec<NodeId>, method: SetId, meaning: &str) -> NodeId {
+        let meaning = format!("until {} returns, {meaning}", self.show(method));
+        self.repeat(parts, vec![(Steps::Any, Reach::Inside)], meaning)
+    }
+
+    pub fn within(&mut self, method: SetId, body: NodeId) -> NodeId {
+        let meaning = self.meanings.get(&body).cloned().unwrap_or_default();
+        let next = self.until_return(vec![body], method, &meaning);
+        self.add(Node::Box { steps: calls(&[method]), reach: Reach::Open, next })
+    }
+
+    fn never_calls(&mut self, cause: SetId, effect: SetId) -> NodeId {
+        let forbidden = self.forbid(calls(&[effect]));
+        self.until_return(vec![forbidden], cause, &format!("no call of {}", self.show(effect)))
+    }
+
+    pub fn triggers(&mut self, cause: SetId, effect: SetId, trigger: Trigger) -> NodeId {
+        let start = format!("until {} returns, no call of {}", self.show(cause), self.show(effect));
+        let next = match trigger {
+            Trigger::Never => self.never_calls(cause, effect),
+            Trigger::NeverWhen(other) => {
+                let mut parts = vec![self.forbid(calls(&[effect, other]))];
+                for (first, second) in [(effect, other), (other, effect)] {
+                    let next = self.never_calls(cause, second);
+                    parts.push(self.add(Node::Box { steps: calls(&[first]), reach: Reach::Inside, next }));
+                }
+                self.until_return(parts, cause, &format!("not both {} and {}", self.show(effect), self.show(other)))
+            }
+            Trigger::OnlyThrough(gate) => {
+                let parts = vec![self.forbid(calls(&[effect]))];
+                let loops = vec![(Steps::AllButCalls(gate), Reach::Inside), (calls(&[gate]), Reach::Over)];
+                self.repeat(parts, loops, format!("{start} outside {}", self.show(gate)))
+            }
+            Trigger::NeverBefore(check, result) => {
+                let parts = vec![self.forbid(calls(&[effect]))];
+                let given = result.map(|result| format!(" {result}")).unwrap_or_default();
+                let meaning = format!("{start} before {} returns{given}", self.show(check));
+                self.repeat(parts, vec![(Steps::AllButReturns(check, result), Reach::Inside)], meaning)
+            }
+        };
+        let opening = self.add(Node::Box { steps: calls(&[cause]), reach: Reach::Open, next });
+        self.always(opening)
+    }
+
+    fn show(&self, set: SetId) -> String {
+        Vec::from_iter(self.sets[set].names.iter().map(|name| name.text.as_str())).join(" or ")
+    }
+
+    pub fn atoms(&self) -> impl Iterator<Item = Atom> {
+        self.nodes.iter().filter_map(|node| if let Node::Literal { atom, .. } = node { Some(*atom) } else { None })
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Steps> {
+        self.nodes.iter().filter_map(|node| if let Node::Box { steps, .. } = node { Some(steps) } else { None })
+    }
+
+    /// For each node, the variables that it depends on.
+    pub fn free_variables(&self) -> Vec<u64> {
+        self.inherited(|atom| match atom {
+            Atom::Active => 1 << ACTIVE,
+            Atom::Return(term) | Atom::Local(_, term) => mask([term]),
+            Atom::Equal(left, right) => mask([left, right]),
+        })
+    }
+
+    /// Whether it matters which very point a variable stands for, and not only what is true of it.
+    pub fn remembers_points(&self) -> bool {
+        let is_comparison = |atom| matches!(atom, Atom::Equal(Term::Variable(_), Term::Variable(_)));
+        let in_labels = self.inherited(|_| 0);
+        let uses_twice = |node: &Node| match node {
+            Node::Box { steps: Steps::Labelled { ends: [from, to], .. }, next, .. } => {
+                mask(*from) & mask(*to) != 0 || (mask(*from) | mask(*to)) & in_labels[*next] != 0
+            }
+            _ => false,
+        };
+        self.atoms().any(is_comparison) || self.nodes.iter().any(uses_twice)
+    }
+
+    /// Whether the formula speaks of points, where patterns speak only of methods.
+    pub fn sees_points(&self) -> bool {
+        self.steps().any(|steps| matches!(steps, Steps::Labelled { .. }))
+            || self.atoms().any(|atom| matches!(atom, Atom::Return(_) | Atom::Equal(..)))
+    }
+
+    pub fn sees_return_points(&self) -> bool {
+        self.atoms().any(|atom| matches!(atom, Atom::Return(_)))
+    }
+
+    /// For each node, the free variables of the labels and the atoms that it leads to.
+    fn inherited(&self, of_atom: impl Fn(Atom) -> u64) -> Vec<u64> {
+        let mut masks = vec![0; self.nodes.len()];
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for (id, node) in self.nodes.iter().enumerate() {
+                let union = |parts: &[NodeId]| parts.iter().fold(0, |mask, part| mask | masks[*part]);
+                let found = match node {
+                    Node::Const(_) => 0,
+                    Node::Literal { atom, .. } => of_atom(*atom),
+                    Node::And(parts) => union(parts),
+                    Node::Or { guards, rest } => union(guards) | masks[*rest],
+                    Node::Forall(var, body) => masks[*body] & !(1 << var),
+                    Node::Nu(same) | Node::Again(same) => masks[*same],
+                    Node::Box { steps, next, .. } => {
+                        let ends = if let Steps::Labelled { ends, .. } = steps { *ends } else { [None; 2] };
+                        masks[*next] & !(1 << ACTIVE) | mask(ends.into_iter().flatten())
+                    }
+                };
+                changed |= std::mem::replace(&mut masks[id], found) != found;
+            }
+        }
+        masks
+    }
+}

@@ -1,0 +1,155 @@
+//! From text to graphs and formulas whose names are not yet looked up.
+
+mod applet;
+mod logic;
+mod name;
+
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+use tribunal_graphs::Graphs;
+use tribunal_syntax::{Cursor, Diagnostic, Source, TokenKind};
+
+use crate::formula::Formula;
+use crate::load::{Load, Setting, Use};
+
+const COMPOUNDS: &[&str] = &["->", "&&", "||", "!="];
+
+type Result<T> = std::result::Result<T, Diagnostic>;
+
+#[derive(Clone)]
+pub struct Name {
+    pub text: String,
+    pub range: Range<usize>,
+}
+
+impl Name {
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::at(self.range.clone(), message)
+    }
+}
+
+#[derive(Default)]
+pub struct File<'s> {
+    pub graphs: Graphs,
+    /// How many of the methods, from the first, are written in this file.
+    pub written: usize,
+    /// What each applet calls, with the first place where it does. Until the file is linked, the
+    /// targets of a written call are positions in this list.
+    pub callees: IndexMap<(usize, &'s str), Range<usize>, FxBuildHasher>,
+    /// Of the applets written in this file.
+    pub applet_names: Vec<Name>,
+    pub questions: Vec<Question>,
+    pub loads: Vec<Load>,
+    pub settings: Vec<Setting>,
+    pub uses: Vec<Use>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub struct Question {
+    pub kind: QuestionKind,
+    /// For a spec, the applet's.
+    pub name: Name,
+    pub formula: Formula,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum QuestionKind {
+    Spec,
+    Property,
+    Decomposition,
+}
+
+struct Parser<'s> {
+    source: &'s Source,
+    cursor: Cursor<'s>,
+    file: File<'s>,
+}
+
+pub fn file(source: &Source) -> Result<File<'_>> {
+    let mut parser = Parser::new(source)?;
+    parser.file.graphs.files.push(source.name().into());
+    while !parser.cursor.at_end() {
+        parser.declaration()?;
+    }
+    parser.file.written = parser.file.graphs.methods.len();
+    Ok(parser.file)
+}
+
+/// The formula of a shipped rule. Its names may match nothing, and its errors point at `place`.
+pub fn rule(text: &str, place: &Name) -> Result<Formula> {
+    let source = Source::new("", text);
+    let parsed = Parser::new(&source).and_then(|mut parser| parser.formula());
+    let mut formula = parsed.map_err(|error| place.error(error.message))?;
+    let methods = formula.sets.iter_mut().flat_map(|set| &mut set.names);
+    for name in methods.chain(formula.applets.iter_mut().map(|applet| &mut applet.name)) {
+        name.range = place.range.clone();
+    }
+    Ok(Formula { is_lenient: true, ..formula })
+}
+
+impl<'s> Parser<'s> {
+    fn new(source: &'s Source) -> Result<Parser<'s>> {
+        Ok(Parser { source, cursor: Cursor::new(source, COMPOUNDS, &[])?, file: File::default() })
+    }
+
+    fn declaration(&mut self) -> Result<()> {
+        match self.cursor.peek().text {
+            "applet" | "open" => return self.applet(),
+            "spec" => self.question(QuestionKind::Spec)?,
+            "property" => self.question(QuestionKind::Property)?,
+            "decomposition" => self.question(QuestionKind::Decomposition)?,
+            "load" => {
+                self.cursor.advance();
+                if self.cursor.peek().kind != TokenKind::Quoted {
+                    return Err(self.cursor.unexpected("a path in double quotes"));
+                }
+                let path = self.name()?;
+                self.file.loads.push(path);
+            }
+            "option" => {
+                self.cursor.advance();
+                let setting = self.name()?;
+                self.file.settings.push(setting);
+            }
+            "use" => self.rule_use()?,
+            _ => {
+                let wanted = "`applet`, `open applet`, `spec`, `property`, `decomposition`, `load`, `option` or `use`";
+                return Err(self.cursor.unexpected(wanted));
+            }
+        }
+        self.cursor.expect(";").map(drop)
+    }
+
+    fn question(&mut self, kind: QuestionKind) -> Result<()> {
+        self.cursor.advance();
+        let name = self.name()?;
+        self.cursor.expect(":")?;
+        let formula = self.formula()?;
+        self.file.questions.push(Question { kind, name, formula });
+        Ok(())
+    }
+
+    fn rule_use(&mut self) -> Result<()> {
+        self.cursor.advance();
+        let word = self.cursor.name()?;
+        let rule = Name { text: word.text.into(), range: word.range() };
+        let arguments = if self.cursor.eat("(") { self.separated(")", Self::names)? } else { Vec::new() };
+        let property = if self.cursor.eat("as") { self.name()? } else { rule.clone() };
+        self.file.uses.push(Use { rule, arguments, property });
+        Ok(())
+    }
+
+    /// Items between commas, up to and including `close`.
+    fn separated<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        while !self.cursor.eat(close) {
+            items.push(item(self)?);
+            if !self.cursor.eat(",") && !self.cursor.at(close) {
+                return Err(self.cursor.unexpected(&format!("`,` or `{close}`")));
+            }
+        }
+        Ok(items)
+    }
+}
