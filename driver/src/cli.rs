@@ -186,6 +186,7 @@ pub struct CommonArgs {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Language {
     Imp,
+    Ctg,
     Dve,
     #[value(alias = "horn")]
     Smt2,

@@ -97,6 +97,7 @@ fn lower(language: Language, source: &Source, args: &ModelArgs) -> Result<Lowere
         _ if !constants.is_empty() => {
             Err(Diagnostic { message: "--set applies only to IMP and DVE".into(), range: None })
         }
+        Language::Ctg => tribunal_ctg::lower(source, args.file.parent().unwrap_or(&args.file)),
         Language::Smt2 => tribunal_horn::lower(source),
         Language::Tir => match tribunal_ir::text::parse(source.name(), source.text()) {
             Ok(program) => Ok(Lowered { program, warnings: Vec::new() }),
