@@ -28,8 +28,8 @@ pub use dashu_ratio::RBig;
 pub use id::{ComponentId, Id, LocationId, ProcedureId, RuleId, Table, TermId, ThreadId, VarId};
 pub use modal::{Abbreviation, Event, EventKind, Modal, ModalNode, Reach};
 pub use model::{
-    Action, Assignment, CallSite, Component, Contract, Hints, Location, LocationKind, Model, Mover, Procedure, Rule,
-    Span, Spawn, Thread,
+    Action, Assignment, CallSite, Component, Contract, Hints, Legend, Location, LocationKind, Model, Mover, Procedure,
+    Rule, Span, Spawn, Thread,
 };
 pub use property::{Buchi, BuchiEdge, BuchiState, Claim, Fact, Ltl, LtlNode, Pattern, Program, Property, System, Task};
 pub use shape::{Feature, Shape};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ComponentId, LocationId, ProcedureId, RuleId, Scope, Table, TermId, Terms, ThreadId, VarId};
+use crate::{ComponentId, LocationId, ProcedureId, RuleId, Scope, Table, TermId, Terms, ThreadId, Value, VarId};
 
 /// A place in the source. Lines and columns count from one; line zero means nowhere.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -35,6 +35,16 @@ pub struct Model {
     pub initial_constraint: TermId,
     /// Where variables are declared, for messages. Any may be missing.
     pub declarations: Vec<(VarId, Span)>,
+    pub legend: Legend,
+}
+
+/// How to show a run to a person. It never changes what the model does, and a pass may drop it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Legend {
+    /// What the source calls its constants of sort [`Name`](crate::Sort::Name).
+    pub names: Vec<(String, Value)>,
+    /// Variables that the frontend keeps for itself.
+    pub hidden: Vec<VarId>,
 }
 
 impl Default for Model {
@@ -51,6 +61,7 @@ impl Default for Model {
             initial_values: Vec::new(),
             initial_constraint: Terms::TRUE,
             declarations: Vec::new(),
+            legend: Legend::default(),
         }
     }
 }

@@ -1,4 +1,6 @@
-//! Every way to start and to go on, for models whose choices are finite.
+//! Every way to start and to go on, for models whose choices are finite or are names.
+//!
+//! Of the names that lie alike in the order, one stands for all (see [`super::names`]).
 
 use std::ops::ControlFlow;
 
@@ -6,10 +8,12 @@ use itertools::Itertools;
 
 use super::{Interpreter, Refusal, State, View};
 use crate::evidence::{Binding, Step};
-use crate::{EvalError, LocationId, Pattern, RuleId, ThreadId, Value, VarId};
+use crate::{EvalError, LocationId, Pattern, RuleId, Sort, ThreadId, Value, VarId, Variable};
 
 /// The most combinations of start values, or of one rule's choices, that are tried.
 pub const MAX_ENUMERATED: u64 = 1 << 24;
+/// The most ways to order the names among them.
+const MAX_PLACEMENTS: usize = 1 << 16;
 
 /// Why the interpreter cannot list the possibilities.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,7 +29,8 @@ impl Interpreter<'_> {
     pub fn initial_states(&self) -> Result<Vec<(Vec<Binding>, State)>, Stuck> {
         let free = self.free_variables();
         let mut states = Vec::new();
-        for values in self.combinations(&free.iter().map(|(_, var)| *var).collect_vec())? {
+        let vars = free.iter().map(|(_, var)| *var).collect_vec();
+        for values in self.combinations(&vars, &mut std::iter::empty(), |_, _| false)? {
             let bindings =
                 free.iter().zip(values).map(|(&(scope, var), value)| Binding { scope, var, value }).collect_vec();
             match self.start(&bindings) {
@@ -95,11 +100,15 @@ impl Interpreter<'_> {
     ) -> Result<ControlFlow<()>, Stuck> {
         let rule = &self.model.rules[id];
         // A guard that is false whatever is chosen settles the matter, even among infinitely many choices.
-        let is_false = |term| self.eval_in(View::new(state, &threads), term) == Ok(Value::Bool(false));
-        if !rule.choices.is_empty() && self.model.terms.conjuncts(rule.guard).into_iter().any(is_false) {
+        let conjuncts = if rule.choices.is_empty() { Vec::new() } else { self.model.terms.conjuncts(rule.guard) };
+        let hopeless = |chosen: &[VarId], values: &[Value]| {
+            let view = View { state, movers: &threads, choices: (chosen, values) };
+            conjuncts.iter().any(|term| self.eval_in(view, *term) == Ok(Value::Bool(false)))
+        };
+        if hopeless(&[], &[]) {
             return Ok(ControlFlow::Continue(()));
         }
-        for choices in self.combinations(&rule.choices)? {
+        for choices in self.combinations(&rule.choices, &mut state.values(), hopeless)? {
             let view = View { state, movers: &threads, choices: (&rule.choices, &choices) };
             if !self.eval_in(view, rule.guard)?.is_true() {
                 continue;
@@ -114,17 +123,56 @@ impl Interpreter<'_> {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// Every way to give each variable a value of its sort.
-    fn combinations(&self, vars: &[VarId]) -> Result<impl Iterator<Item = Vec<Value>> + use<>, Stuck> {
-        let (mut digits, mut count) = (Vec::new(), 1u64);
-        for var in vars {
-            let variable = self.model.terms.variable(*var);
-            let size = variable.sort.size().filter(|size| size.saturating_mul(count) <= MAX_ENUMERATED);
-            let size = size.ok_or_else(|| Stuck::TooManyValues(variable.name.clone()))?;
-            digits.push((variable.sort.clone(), count, size));
+    /// Every way to give each variable a value of its sort, with names placed against those in
+    /// `present`. It leaves out those whose first few names are `hopeless`.
+    fn combinations<H: Fn(&[VarId], &[Value]) -> bool>(
+        &self,
+        vars: &[VarId],
+        present: &mut dyn Iterator<Item = &Value>,
+        hopeless: H,
+    ) -> Result<impl Iterator<Item = Vec<Value>> + use<H>, Stuck> {
+        let variable = |var: &VarId| self.model.terms.variable(*var);
+        let names = vars.iter().copied().filter(|var| variable(var).sort == Sort::Name).collect_vec();
+        let placements = self.placements(&names, present, hopeless)?;
+        let (mut digits, mut count) = (Vec::new(), placements.len() as u64);
+        for Variable { name, sort, .. } in vars.iter().map(variable) {
+            let size = if *sort == Sort::Name { Some(1) } else { sort.size() };
+            let size = size.filter(|size| size.saturating_mul(count) <= MAX_ENUMERATED);
+            let size = size.ok_or_else(|| Stuck::TooManyValues(name.clone()))?;
+            digits.push((sort.clone(), count, size));
             count *= size;
         }
-        Ok((0..count).map(move |n| digits.iter().map(|(sort, weight, size)| sort.member(n / weight % size)).collect()))
+        Ok((0..count).map(move |n| {
+            let mut names = placements[n as usize % placements.len()].iter();
+            let values = digits.iter().map(|(sort, weight, size)| match sort {
+                Sort::Name => names.next().expect("each name has a place").clone(),
+                _ => sort.member(n / weight % size),
+            });
+            values.collect()
+        }))
+    }
+
+    /// One tuple of names for each way to order them among themselves, the constants and `present`.
+    fn placements(
+        &self,
+        names: &[VarId],
+        present: &mut dyn Iterator<Item = &Value>,
+        hopeless: impl Fn(&[VarId], &[Value]) -> bool,
+    ) -> Result<Vec<Vec<Value>>, Stuck> {
+        let mut placements = vec![Vec::new()];
+        let Some(landmarks) = self.landmarks.as_ref().filter(|_| !names.is_empty()) else { return Ok(placements) };
+        let landmarks = landmarks.with(present);
+        for name in names {
+            for placed in std::mem::take(&mut placements) {
+                let known = landmarks.with(&placed);
+                let extended = known.positions().map(|position| [&placed[..], &[position]].concat());
+                placements.extend(extended.filter(|values| !hopeless(&names[..values.len()], values)));
+                if placements.len() > MAX_PLACEMENTS {
+                    return Err(Stuck::TooManyValues(self.model.terms.variable(*name).name.clone()));
+                }
+            }
+        }
+        Ok(placements)
     }
 }
 

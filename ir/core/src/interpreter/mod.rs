@@ -1,6 +1,7 @@
 //! The definition of what a model does. It favours being plain over being fast.
 
 mod enumerate;
+mod names;
 mod state;
 
 use std::cell::RefCell;
@@ -11,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use enumerate::{MAX_ENUMERATED, Stuck};
 pub use state::{Frame, State};
 
+use self::names::Landmarks;
 use crate::evidence::{Binding, Step};
 use crate::{
     Action, EvalError, Evaluator, LocationId, LocationKind, Model, Op, ProcedureId, Rule, RuleId, Scope, Table, TermId,
@@ -42,6 +44,8 @@ pub struct Interpreter<'m> {
     local_slots: FxHashMap<(ProcedureId, VarId), usize>,
     rules_at: Table<LocationId, Vec<RuleId>>,
     threadless_rules: Vec<RuleId>,
+    /// `None` for a model without names.
+    landmarks: Option<Landmarks>,
     evaluator: RefCell<Evaluator>,
 }
 
@@ -71,6 +75,7 @@ impl<'m> Interpreter<'m> {
             local_slots: locals.collect(),
             rules_at: model.rules_by_location(),
             threadless_rules: model.rules.ids().filter(|rule| model.rules[*rule].movers.is_empty()).collect(),
+            landmarks: Landmarks::of(model),
             evaluator: RefCell::default(),
         }
     }
@@ -164,8 +169,16 @@ impl<'m> Interpreter<'m> {
         })
     }
 
-    /// Forgets the order in which threads were spawned, so that equal states compare equal.
-    pub fn canonical(&self, state: State) -> State {
+    /// Treats the names in a value from outside the model's arena as constants of the model.
+    pub fn distinguish(&mut self, value: &Value) {
+        self.landmarks.iter_mut().for_each(|landmarks| landmarks.add(value));
+    }
+
+    /// Forgets the order in which threads were spawned, and all of each name but its place in the
+    /// order among the state's names and the model's constants. So states that behave alike compare
+    /// equal. A step from `state` need not be a step from the result.
+    pub fn canonical(&self, mut state: State) -> State {
+        self.landmarks.iter().for_each(|landmarks| landmarks.normalise(&mut state));
         state.canonical(self.model.threads.len())
     }
 

@@ -28,6 +28,15 @@ impl State {
         self.threads.ids().filter_map(|thread| Some((thread, self.location(thread)?)))
     }
 
+    /// The values of the globals and of every frame's locals.
+    pub(super) fn values(&self) -> impl Iterator<Item = &Value> {
+        self.globals.iter().chain(self.threads.values().flatten().flat_map(|frame| &frame.locals))
+    }
+
+    pub(super) fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.globals.iter_mut().chain(self.threads.values_mut().flatten().flat_map(|frame| &mut frame.locals))
+    }
+
     /// The same multiset of threads, with all but the first `named` in a standard order.
     pub(super) fn canonical(self, named: usize) -> State {
         let mut threads = Vec::from_iter(self.threads.into_values());

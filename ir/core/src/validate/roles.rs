@@ -5,7 +5,7 @@ use std::fmt;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Checker, Site};
-use crate::{ProcedureId, Sort, Table, Terms, VarId};
+use crate::{ProcedureId, Sort, Span, Table, Terms, VarId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -78,9 +78,10 @@ impl Checker<'_> {
         for rule in model.rules.values() {
             self.give_role(Site::new("rule", &rule.label, rule.span), &rule.choices, Role::Choice);
         }
-        for (var, span) in &model.declarations {
-            let exists = model.terms.variables().get(*var).is_some();
-            self.require(exists, Site { span: *span, ..Site::MODEL }, format_args!("{var:?} does not exist"));
+        let hidden = model.legend.hidden.iter().map(|var| (*var, Span::default()));
+        for (var, span) in model.declarations.iter().copied().chain(hidden) {
+            let exists = model.terms.variables().get(var).is_some();
+            self.require(exists, Site { span, ..Site::MODEL }, format_args!("{var:?} does not exist"));
         }
     }
 

@@ -65,7 +65,11 @@ fn spawned_threads_meet_and_pass_a_fresh_name() {
     let interpreter = Interpreter::new(&system.model);
     let admit = |halves: i8| step(0, &[0], &[Value::Real(RBig::from_parts(halves.into(), 2u8.into()))]);
     let mut state = interpreter.start(&[]).unwrap();
-    assert_eq!(interpreter.successors(&state), Err(Stuck::TooManyValues("fresh".into())));
+    assert_eq!(interpreter.successors(&state).map(|steps| steps.len()), Ok(1));
+    let mut with_integers = system.model.clone();
+    let amount = with_integers.terms.declare("amount", tribunal_ir::Sort::Int);
+    with_integers.rules[RuleId::new(0)].choices.push(amount);
+    assert_eq!(Interpreter::new(&with_integers).successors(&state), Err(Stuck::TooManyValues("amount".into())));
     assert!(matches!(interpreter.step(&mut state, &admit(-1)), Err(Refusal::Malformed(_))));
     interpreter.step(&mut state, &admit(1)).unwrap();
     assert_eq!(interpreter.step(&mut state, &admit(1)), Err(Refusal::GuardFalse));

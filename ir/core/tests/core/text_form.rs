@@ -48,6 +48,7 @@ fn canonical(original: &System) -> System {
         }
     }
     vars.extend(model.initial_values.iter_mut().map(|set| &mut set.var));
+    vars.extend(&mut model.legend.hidden);
     vars.into_iter().for_each(|var| *var = numbering.var(*var));
     let in_properties = properties.iter_mut().flat_map(|property| {
         let subjects = property.subjects.iter_mut().flatten().map(|pattern| &mut pattern.constraint);

@@ -7,7 +7,7 @@ mod tableau;
 use std::collections::BTreeSet;
 
 use tribunal_ir::interpreter::{Interpreter, State};
-use tribunal_ir::{Claim, Modal, Task};
+use tribunal_ir::{Claim, EventKind, Modal, ModalNode, Task};
 
 use self::product::has_accepted_run;
 use self::space::{Set, Space};
@@ -70,6 +70,15 @@ fn reaches(space: &mut Space, is_bad: impl Fn(&Interpreter, &State) -> Result<bo
 }
 
 fn refutes(space: &mut Space, formula: &Modal) -> Result<bool, Failure> {
+    // The results that events ask for are the only constants outside the model's arena.
+    for node in &formula.nodes {
+        let ModalNode::Box { events, .. } = node else { continue };
+        for event in events {
+            if let EventKind::Return { result: Some(result), .. } = &event.kind {
+                space.interpreter.distinguish(result);
+            }
+        }
+    }
     let logic = Logic::new(space.interpreter.model(), formula);
     let mut nodes: Set<(usize, Demands)> =
         space.start()?.into_iter().map(|state| (state, Demands::new(formula))).collect();

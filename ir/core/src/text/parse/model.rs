@@ -54,6 +54,12 @@ impl<'a> Parser<'a> {
                 self.system.model.threads.push(Thread { name, procedure });
             }
             "init" => self.assignment().map(|initial| self.system.model.initial_values.push(initial))?,
+            "show" => {
+                let value = self.value()?;
+                self.expect("as")?;
+                self.name().map(|name| self.system.model.legend.names.push((name, value)))?;
+            }
+            "hide" => self.variable().map(|var| self.system.model.legend.hidden.push(var))?,
             "let" => self.definition()?,
             "hint" => self.hint()?,
             "contract" => self.contract()?,

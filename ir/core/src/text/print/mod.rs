@@ -111,8 +111,19 @@ impl<'a> Printer<'a> {
         self.start();
         self.hints();
         model.rules.values().for_each(|rule| self.rule(rule));
+        self.legend();
         system.properties.iter().for_each(|property| self.property(property));
         self.out
+    }
+
+    fn legend(&mut self) {
+        let legend = &self.model.legend;
+        for (name, value) in &legend.names {
+            self.line(&format!("show {} as {}", term::value(value), spell(name)));
+        }
+        for var in &legend.hidden {
+            self.line(&format!("hide {}", self.variables[var]));
+        }
     }
 
     fn declare(&mut self, vars: &[VarId]) -> String {
