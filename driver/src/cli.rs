@@ -187,6 +187,8 @@ pub struct CommonArgs {
 pub enum Language {
     Imp,
     Ctg,
+    Tdl,
+    Msr,
     Dve,
     #[value(alias = "horn")]
     Smt2,

@@ -1,0 +1,4 @@
+mod examples;
+mod input;
+mod search;
+mod semantics;
