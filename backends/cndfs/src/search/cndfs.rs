@@ -20,6 +20,8 @@ pub const RED: u64 = 2;
 /// worker, but for the states that several have on their stacks.
 const OWNER_SHIFT: u32 = 2;
 const OWNER: u64 = !0 << OWNER_SHIFT;
+/// Slots deep in the stacks have left the cache, so they are fetched this far ahead of a retreat.
+const LOOK_BACK: usize = 8;
 const CHECK_EVERY: usize = 4096;
 
 pub fn mark_bits(workers: usize) -> u32 {
@@ -163,6 +165,7 @@ impl<'a, 'b, G: Graph> Worker<'a, 'b, G> {
             self.also_cyan.remove(&key);
         }
         self.stack.pop();
+        self.stack.iter().nth_back(LOOK_BACK).inspect(|frame| self.access.prefetch(frame.key));
         self.inherit(colours & RED != 0);
         Ok(None)
     }
@@ -244,6 +247,7 @@ impl<'a, 'b, G: Graph> Worker<'a, 'b, G> {
         if let Some(frame) = self.stack.last_mut() {
             frame.pending = frame.pending.checked_sub(1)?;
         }
+        self.pending.iter().nth_back(LOOK_BACK).inspect(|key| self.access.prefetch(**key));
         self.pending.pop()
     }
 

@@ -2,6 +2,7 @@
 
 pub mod cndfs;
 pub mod reach;
+mod recent;
 pub mod shorten;
 
 use crate::monitor::{Monitor, Stop};

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use tribunal_plugin::Census;
 
+use super::recent::Recent;
 use super::{Finding, Graph, Run, Search};
 use crate::budget::Charge;
 use crate::monitor::Stop;
@@ -166,6 +167,7 @@ struct Worker<'a, 'b, G> {
     /// The keys whose slots are on their way from memory, and the lot after them.
     fetched: [Vec<Key>; 2],
     fresh: Vec<Key>,
+    recent: Recent,
     counts: Census,
     unchecked: usize,
     charge: Charge<'a>,
@@ -181,6 +183,7 @@ impl<'a, 'b, G: Graph> Worker<'a, 'b, G> {
             successors: Vec::new(),
             fetched: Default::default(),
             fresh: Vec::new(),
+            recent: Recent::new(search.store.words()),
             counts: Census::default(),
             unchecked: 0,
             charge: search.monitor.budget.account(),
@@ -219,11 +222,13 @@ impl<'a, 'b, G: Graph> Worker<'a, 'b, G> {
     /// Starts to fetch the slots of the latest successors, and inserts those fetched last time.
     fn advance(&mut self) -> Result<(), Stop> {
         let ([arrived, coming], known) = (&mut self.fetched, self.fresh.len());
+        let count = self.successors.len() / self.search.store.words();
+        self.recent.filter(&mut self.successors);
         self.access.keys(&self.successors, coming)?;
         self.access.insert_all(arrived, &mut self.fresh)?;
         self.counts.states += (self.fresh.len() - known) as u64;
-        self.counts.transitions += coming.len() as u64;
-        self.unchecked += coming.len();
+        self.counts.transitions += count as u64;
+        self.unchecked += count;
         self.successors.clear();
         arrived.clear();
         std::mem::swap(arrived, coming);

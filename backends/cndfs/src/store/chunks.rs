@@ -39,7 +39,7 @@ impl<'b> Chunks<'b> {
             row,
             width: row.div_ceil(2 * compressed_len(row)),
             number_bits,
-            slots: Slots::new(1, HASH_MASK, budget)?,
+            slots: Slots::new(HASH_MASK, budget)?,
             contents: Words::zeroed(1).ok_or(Unknown::Memout)?,
             charge: budget.account(),
             count: Box::new(Padded(AtomicU64::new(0))),
@@ -47,7 +47,8 @@ impl<'b> Chunks<'b> {
     }
 
     pub fn has_room_for(&self, rows: usize) -> bool {
-        self.count_after(rows) <= self.slots.capacity().min((1 << self.number_bits) - 1)
+        self.count_after(rows)
+            <= self.slots.capacity().min((1 << self.number_bits) - 1).min(self.contents.len() / self.width)
     }
 
     pub fn make_room_for(&mut self, rows: usize, threads: usize, budget: &'b Budget) -> Result<(), Unknown> {

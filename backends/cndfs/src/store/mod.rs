@@ -59,7 +59,7 @@ impl<'b> Store<'b> {
             row = compressed_len(row);
         }
         Ok(Store {
-            tables: RwLock::new(Tables { keys: Slots::new(1, !0 << spare_bits, budget)?, levels }),
+            tables: RwLock::new(Tables { keys: Slots::new(!0 << spare_bits, budget)?, levels }),
             grower: Mutex::new(()),
             count: AtomicU64::new(0),
             words,
@@ -144,7 +144,11 @@ impl<'b> Access<'_, 'b> {
     pub fn keys(&mut self, states: &[u64], keys: &mut Vec<Key>) -> Result<(), Unknown> {
         let store = self.store;
         let mut push = |tables: &Tables, words: &[u64]| {
-            keys.extend(words.iter().map(|word| store.scramble(*word)).inspect(|key| tables.keys.prefetch(key.0)));
+            keys.extend(words.iter().map(|word| {
+                let key = store.scramble(*word);
+                tables.keys.prefetch(key.0);
+                key
+            }));
         };
         if store.words == 1 {
             push(self.spend(1)?, states);
@@ -196,6 +200,14 @@ impl<'b> Access<'_, 'b> {
             self.inserted += (fresh.len() - before) as u64;
         }
         Ok(())
+    }
+
+    /// Starts to fetch the state's slot.
+    #[inline]
+    pub fn prefetch(&self, key: Key) {
+        if let Some(tables) = &self.tables {
+            tables.keys.prefetch(key.0);
+        }
     }
 
     /// The state's marks, if it is there.

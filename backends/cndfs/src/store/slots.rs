@@ -1,5 +1,5 @@
-//! A table of words under linear probing. The top bits of an entry say where it belongs, so
-//! growing reads and writes memory in order and needs no key.
+//! A table of words, probed a cache line at a time. The top bits of an entry say where it belongs,
+//! so growing reads and writes memory in order and needs no key.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -9,6 +9,7 @@ use tribunal_plugin::Unknown;
 use crate::budget::{Budget, Charge};
 use crate::platform::{AtomicU64, PARALLEL_MOVE, Words, scope};
 
+const BUCKET: usize = 8;
 /// Tables shorter than this grow fourfold, since moving them costs more than their memory.
 const SMALL: usize = 1 << 20;
 /// How many slots are moved between two returns of memory.
@@ -30,20 +31,26 @@ pub enum Probe<'s> {
 }
 
 impl<'b> Slots<'b> {
-    pub fn new(len: usize, hash_mask: u64, budget: &'b Budget) -> Result<Slots<'b>, Unknown> {
+    pub fn new(hash_mask: u64, budget: &'b Budget) -> Result<Slots<'b>, Unknown> {
+        Slots::with_len(BUCKET, hash_mask, budget)
+    }
+
+    fn with_len(len: usize, hash_mask: u64, budget: &'b Budget) -> Result<Slots<'b>, Unknown> {
         let mut charge = budget.account();
         charge.raise_to(len * 8)?;
         let words = Words::zeroed(len).ok_or(Unknown::Memout)?;
-        Ok(Slots { words, hash_mask, capacity: len * 3 / 4, _charge: charge })
+        Ok(Slots { words, hash_mask, capacity: len * 13 / 16, _charge: charge })
     }
 
     pub fn capacity(&self) -> usize {
         self.capacity
     }
 
+    /// Fetches the next bucket too, which costs little and takes what the first has no room for.
     #[inline]
     pub fn prefetch(&self, hash: u64) {
         self.words.prefetch(self.home(hash));
+        self.words.prefetch(self.home(hash) + BUCKET);
     }
 
     /// The first entry with this hash that `matches`, or else where such an entry would go.
@@ -51,12 +58,18 @@ impl<'b> Slots<'b> {
     pub fn probe(&self, hash: u64, matches: impl Fn(u64) -> bool) -> Probe<'_> {
         let mut position = self.home(hash);
         loop {
-            let slot = &self.words[position];
-            let entry = slot.load(Acquire);
-            if entry & self.hash_mask == hash && entry != 0 && matches(entry) {
-                return Probe::Found(slot, entry);
-            } else if entry == 0 {
-                return Probe::Vacant(slot);
+            // The whole bucket is compared at once, since a branch for each slot would be mispredicted.
+            let bucket = &self.words[position..][..BUCKET];
+            let is_candidate = |entry: u64| (entry & self.hash_mask == hash) | (entry == 0);
+            let bit = |slot: usize| u32::from(is_candidate(bucket[slot].load(Relaxed))) << slot;
+            let mut candidates = (0..BUCKET).fold(0, |bits, slot| bits | bit(slot));
+            while candidates != 0 {
+                let slot = &bucket[candidates.trailing_zeros() as usize % BUCKET];
+                match slot.load(Acquire) {
+                    0 => return Probe::Vacant(slot),
+                    entry if entry & self.hash_mask == hash && matches(entry) => return Probe::Found(slot, entry),
+                    _ => candidates &= candidates - 1,
+                }
             }
             position = self.after(position);
         }
@@ -67,14 +80,14 @@ impl<'b> Slots<'b> {
         let len = self.words.len();
         let wanted = (len * if len < SMALL { 4 } else { 2 }).max(count.next_power_of_two() * 2);
         let affordable = usize::try_from(budget.left() / 8).unwrap_or(usize::MAX) / 8 * 7;
-        let new_len = wanted.min(affordable);
+        let new_len = wanted.min(affordable) / BUCKET * BUCKET;
         if new_len < len + len / 4 || new_len * 3 / 4 < count {
             // A fuller table is slower, but better than none.
             self.capacity = len * 15 / 16;
             return if count <= self.capacity { Ok(()) } else { Err(Unknown::Memout) };
         }
-        let grown = Slots::new(new_len, self.hash_mask, budget)?;
-        let parts = self.parts(if len < PARALLEL_MOVE { 1 } else { threads });
+        let grown = Slots::with_len(new_len, self.hash_mask, budget)?;
+        let parts = self.parts(if len < PARALLEL_MOVE || !new_len.is_multiple_of(len) { 1 } else { threads });
         scope(|scope| {
             for part in &parts[1..] {
                 scope.spawn(|| self.move_part(part.clone(), &grown));
@@ -89,7 +102,7 @@ impl<'b> Slots<'b> {
     }
 
     /// Ranges that start and end at empty slots. The entries of two such ranges do not meet in a
-    /// longer table either, so threads can move them without contending for a slot.
+    /// table some times longer either, so threads can move them without contending for a slot.
     fn parts(&self, count: usize) -> Vec<Range<usize>> {
         let is_empty = |position: &usize| self.words[*position].load(Relaxed) == 0;
         let last = (0..self.words.len()).rfind(is_empty).expect("a table is never full");
@@ -117,20 +130,23 @@ impl<'b> Slots<'b> {
     #[inline]
     fn place(&self, entry: u64) {
         let mut position = self.home(entry & self.hash_mask);
-        while self.words[position].load(Relaxed) != 0 {
+        loop {
+            let bucket = &self.words[position..][..BUCKET];
+            if let Some(slot) = bucket.get(bucket.iter().filter(|slot| slot.load(Relaxed) != 0).count()) {
+                return slot.store(entry, Relaxed);
+            }
             position = self.after(position);
         }
-        self.words[position].store(entry, Relaxed);
     }
 
     #[inline]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash) * self.words.len() as u128) >> 64) as usize
+        ((u128::from(hash) * self.words.len() as u128) >> 64) as usize / BUCKET * BUCKET
     }
 
     #[inline]
-    fn after(&self, position: usize) -> usize {
-        if position + 1 == self.words.len() { 0 } else { position + 1 }
+    fn after(&self, bucket: usize) -> usize {
+        if bucket + BUCKET == self.words.len() { 0 } else { bucket + BUCKET }
     }
 }
 

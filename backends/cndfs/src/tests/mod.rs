@@ -1,5 +1,6 @@
 //! The backend against the interpreter and the kernel, neither of which shares code with it.
 
+mod limits;
 mod random;
 
 use tribunal_ir::Task;
