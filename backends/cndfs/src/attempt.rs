@@ -113,7 +113,8 @@ impl<'a> Attempts<'a> {
                 };
                 compiled = Some(self.compile(&mut profile, &whole, origin, wasted).map_err(unknown)?);
             }
-            let monitor = Monitor::new(self.host, if compiled.is_some() { u64::MAX } else { patience });
+            let mut monitor = Monitor::new(self.host, if compiled.is_some() { u64::MAX } else { patience });
+            monitor.counts_deadlocks = self.program.observer.is_none();
             let outcome = match &compiled {
                 Some((layout, code)) => self.search(layout, Some(code), &monitor),
                 None => self.search(&whole, None, &monitor),
@@ -123,6 +124,9 @@ impl<'a> Attempts<'a> {
             let doubts = std::mem::take(&mut *monitor.doubts());
             next = match outcome {
                 Ok(Some(evidence)) => return Ok(Ok(Outcome::Violated(evidence))),
+                Ok(None) if self.host.settings().steps.is_some_and(|most| monitor.census().states > most) => {
+                    return Err(Unknown::Steps);
+                }
                 Ok(None) if doubts.is_empty() => return Ok(Ok(Outcome::Exhausted(monitor.census()))),
                 Ok(None) if self.sample_more(&doubts) => Ok(()),
                 Ok(None) => return Ok(Err(doubts)),
@@ -154,7 +158,6 @@ impl<'a> Attempts<'a> {
             if whole.words > 1 { profile.layout(key_bits) } else { Layout::whole(&self.program.variables, key_bits) };
         tracing::debug!("compiling {} actions for states of {} words", self.program.actions.len(), layout.words);
         let code = Code::compile(self.program, &layout, &monitor)?;
-        tracing::debug!("compiled");
         Ok((layout, code))
     }
 

@@ -62,6 +62,8 @@ impl Doubt {
 pub struct Monitor<'h> {
     host: &'h Host<'h>,
     pub budget: Budget,
+    /// False for a product with an automaton, where no state is a deadlock.
+    pub counts_deadlocks: bool,
     /// The number of states after which the search stops as [`Stop::Warm`].
     patience: u64,
     states: AtomicU64,
@@ -78,6 +80,7 @@ impl<'h> Monitor<'h> {
         Monitor {
             host,
             budget: Budget::new(host.settings().memory),
+            counts_deadlocks: true,
             patience,
             states: AtomicU64::new(0),
             transitions: AtomicU64::new(0),
@@ -106,7 +109,7 @@ impl<'h> Monitor<'h> {
     /// Reports to the host when that is due, and says if one of its limits is reached.
     pub fn heed_host(&self) -> Result<(), Stop> {
         let due = self.started.elapsed().as_millis() as u64 / REPORT_EVERY_MS;
-        if self.reports.fetch_max(due, Relaxed) < due {
+        if self.reports.fetch_max(due, Relaxed) < due && self.states.load(Relaxed) > 0 {
             self.report();
         }
         Ok(self.host.proceed(self.states.load(Relaxed))?)
@@ -135,7 +138,8 @@ impl<'h> Monitor<'h> {
 
     pub fn report(&self) {
         let Census { states, transitions, deadlocks } = self.census();
-        self.host.report(&[("states", states), ("transitions", transitions), ("deadlocks", deadlocks)]);
+        let counts = [("states", states), ("transitions", transitions), ("deadlocks", deadlocks)];
+        self.host.report(&counts[..if self.counts_deadlocks { 3 } else { 2 }]);
     }
 
     pub fn doubt(&self, doubt: &Doubt) {

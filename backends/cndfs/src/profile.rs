@@ -13,6 +13,8 @@ use crate::space::Evaluator;
 /// A written value with no more possibilities than this is assumed to take them all.
 const SMALL_SPAN: u64 = 15;
 const MAX_SPARE_BITS: u32 = 16;
+/// Bounds the number of restarts, however many variables outgrow their fields one by one.
+const MISFITS_TO_WIDEN_ALL: u32 = 6;
 const MEAN_WALK_LENGTH: u32 = 1000;
 
 pub struct Profile<'p> {
@@ -20,6 +22,7 @@ pub struct Profile<'p> {
     /// For each variable, the one that stands for all of its name and range.
     groups: Vec<usize>,
     seen: Vec<Seen>,
+    misfits: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +43,7 @@ impl<'p> Profile<'p> {
         };
         let groups = Vec::from_iter(program.variables.iter().enumerate().map(group));
         let seen = vec![Seen { extents: [(u64::MAX, 0); 2], may_grow: false, margin: 0 }; groups.len()];
-        let mut profile = Profile { program, groups, seen };
+        let mut profile = Profile { program, groups, seen, misfits: 0 };
         for write in program.transitions().flat_map(|transition| &transition.writes) {
             let (values, range) = (program.exprs.interval(write.value), program.variables[write.variable].range);
             if values.span() <= SMALL_SPAN {
@@ -55,8 +58,13 @@ impl<'p> Profile<'p> {
 
     pub fn widen(&mut self, variable: usize, value: i64) {
         self.see(variable, value);
-        let margin = &mut self.seen[self.groups[variable]].margin;
-        *margin = (*margin * 2).clamp(1, 64);
+        self.misfits += 1;
+        let widens_all = self.misfits.is_multiple_of(MISFITS_TO_WIDEN_ALL);
+        for (group, seen) in self.seen.iter_mut().enumerate() {
+            if group == self.groups[variable] || (widens_all && seen.may_grow) {
+                seen.margin = (seen.margin * 2).clamp(1, 64);
+            }
+        }
     }
 
     /// Walks from `origin`, or from initial states, for about `effort` operations of the evaluator.

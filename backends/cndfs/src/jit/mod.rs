@@ -18,6 +18,7 @@ use crate::program::{Program, tree};
 const ACTIONS_PER_FUNCTION: usize = 512;
 /// Larger programs are compiled quickly rather than well.
 const MAX_OPTIMISED_ACTIONS: usize = 4096;
+const MAX_OPTIMISED_EXPRS: usize = 1 << 16;
 
 /// Where the next successor and the next note go. The code moves both on.
 #[repr(C)]
@@ -53,12 +54,14 @@ impl Drop for Memory {
 
 impl Code {
     pub fn compile(program: &Program, layout: &Layout, monitor: &Monitor) -> Result<Code, Stop> {
-        let is_huge = program.actions.len() > MAX_OPTIMISED_ACTIONS;
+        let is_huge = program.actions.len() > MAX_OPTIMISED_ACTIONS || program.exprs.len() > MAX_OPTIMISED_EXPRS;
         let flags = [
             ("opt_level", if is_huge { "none" } else { "speed" }),
             ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
             ("enable_alias_analysis", "false"),
             ("unwind_info", "false"),
+            ("enable_probestack", "true"),
+            ("probestack_strategy", "inline"),
         ];
         let mut memory = Memory(None);
         let module =

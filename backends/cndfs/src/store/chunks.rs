@@ -9,6 +9,7 @@ use crate::budget::{Budget, Charge};
 use crate::platform::{AtomicU64, Words};
 
 const MAX_CHUNK_WORDS: usize = 4;
+const MEMO_BITS: u32 = 13;
 /// An entry is the top half of a chunk's hash, and one more than the chunk's number.
 const HASH_MASK: u64 = !0 << 32;
 
@@ -22,6 +23,23 @@ pub struct Chunks<'b> {
     contents: Words,
     charge: Charge<'b>,
     count: Box<Padded>,
+}
+
+/// One worker's memory of the chunks that it has lately numbered. A step changes few of a
+/// state's chunks, so most are found here.
+#[derive(Default)]
+pub struct Memo {
+    /// Each line is a chunk, and one more than its number.
+    lines: Vec<u64>,
+    misses: Vec<Miss>,
+}
+
+/// A chunk whose number is still owed to `numbers[target]`.
+struct Miss {
+    chunk: [u64; MAX_CHUNK_WORDS],
+    hash: u64,
+    target: usize,
+    shift: u32,
 }
 
 /// Keeps a counter that all workers write away from what they only read.
@@ -65,13 +83,13 @@ impl<'b> Chunks<'b> {
         Ok(())
     }
 
-    /// Appends each row's chunk numbers to `numbers`. `hashes` is scratch space.
-    pub fn compress(&self, rows: &[u64], hashes: &mut Vec<u64>, numbers: &mut Vec<u64>) {
+    /// Appends each row's chunk numbers to `numbers`.
+    pub fn compress(&self, rows: &[u64], memo: &mut Memo, numbers: &mut Vec<u64>) {
         match self.width {
-            1 => self.compress_by::<1>(rows, hashes, numbers),
-            2 => self.compress_by::<2>(rows, hashes, numbers),
-            3 => self.compress_by::<3>(rows, hashes, numbers),
-            _ => self.compress_by::<MAX_CHUNK_WORDS>(rows, hashes, numbers),
+            1 => self.compress_by::<1>(rows, memo, numbers),
+            2 => self.compress_by::<2>(rows, memo, numbers),
+            3 => self.compress_by::<3>(rows, memo, numbers),
+            _ => self.compress_by::<MAX_CHUNK_WORDS>(rows, memo, numbers),
         }
     }
 
@@ -89,27 +107,48 @@ impl<'b> Chunks<'b> {
         }
     }
 
-    fn compress_by<const WIDTH: usize>(&self, rows: &[u64], hashes: &mut Vec<u64>, numbers: &mut Vec<u64>) {
-        let chunk = |row: &[u64], position: usize| -> [u64; WIDTH] {
-            std::array::from_fn(|word| row.get(position * WIDTH + word).copied().unwrap_or(0))
-        };
-        let pairs = compressed_len(self.row);
-        hashes.clear();
-        for row in rows.chunks_exact(self.row) {
-            hashes.extend(
-                (0..2 * pairs).map(|position| hash(&chunk(row, position))).inspect(|hash| self.slots.prefetch(*hash)),
-            );
+    /// Chunks that the memo lacks take three passes, so that their slots are fetched together and
+    /// then their contents.
+    fn compress_by<const WIDTH: usize>(&self, rows: &[u64], memo: &mut Memo, numbers: &mut Vec<u64>) {
+        let Memo { lines, misses } = memo;
+        let line_of = |hash: u64| (hash >> (64 - MEMO_BITS)) as usize * (WIDTH + 1);
+        if lines.is_empty() {
+            *lines = vec![0; (WIDTH + 1) << MEMO_BITS];
         }
-        for (row, hashes) in rows.chunks_exact(self.row).zip(hashes.chunks_exact(2 * pairs)) {
-            let number = |position: usize| self.number(&chunk(row, position), hashes[position]);
-            numbers.extend((0..pairs).map(|pair| number(2 * pair) | number(2 * pair + 1) << self.number_bits));
+        for row in rows.chunks_exact(self.row) {
+            for pair in 0..compressed_len(self.row) {
+                let halves = [(2 * pair, 0), (2 * pair + 1, self.number_bits)].map(|(position, shift)| {
+                    let chunk = std::array::from_fn(|word| row.get(position * WIDTH + word).copied().unwrap_or(0));
+                    let hash = hash::<WIDTH>(&chunk);
+                    let line = &lines[line_of(hash)..][..=WIDTH];
+                    if line[..WIDTH] == chunk && line[WIDTH] != 0 {
+                        return (line[WIDTH] - 1) << shift;
+                    }
+                    self.slots.prefetch(hash);
+                    let chunk = std::array::from_fn(|word| chunk.get(word).copied().unwrap_or(0));
+                    misses.push(Miss { chunk, hash, target: numbers.len(), shift });
+                    0
+                });
+                numbers.push(halves[0] | halves[1]);
+            }
+        }
+        for miss in misses.iter().skip(1) {
+            if let Probe::Found(_, entry) = self.slots.probe(miss.hash, |_| true) {
+                self.contents.prefetch(number_in(entry) as usize * WIDTH);
+            }
+        }
+        for Miss { chunk, hash, target, shift } in misses.drain(..) {
+            let chunk = chunk.first_chunk::<WIDTH>().expect("no chunk is wider");
+            let (number, line) = (self.number(chunk, hash), &mut lines[line_of(hash)..][..=WIDTH]);
+            line[..WIDTH].copy_from_slice(chunk);
+            line[WIDTH] = number + 1;
+            numbers[target] |= number << shift;
         }
     }
 
     #[inline]
     fn number<const WIDTH: usize>(&self, chunk: &[u64; WIDTH], hash: u64) -> u64 {
         let words = |number: u64| &self.contents[number as usize * WIDTH..][..WIDTH];
-        let number_in = |entry: u64| (entry & !HASH_MASK) - 1;
         let matches = |entry| words(number_in(entry)).iter().zip(chunk).all(|(word, own)| word.load(Relaxed) == *own);
         let mut written = None;
         loop {
@@ -135,7 +174,12 @@ impl<'b> Chunks<'b> {
 }
 
 #[inline]
-fn hash(chunk: &[u64]) -> u64 {
+fn number_in(entry: u64) -> u64 {
+    (entry & !HASH_MASK) - 1
+}
+
+#[inline]
+fn hash<const WIDTH: usize>(chunk: &[u64; WIDTH]) -> u64 {
     let mix = |hash: u64, word: &u64| {
         let product = u128::from(hash ^ word) * u128::from(super::MULTIPLIERS[0]);
         (product >> 64) as u64 ^ product as u64

@@ -10,7 +10,7 @@ mod slots;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use chunks::{Chunks, compressed_len};
+use chunks::{Chunks, Memo, compressed_len};
 use slots::{Probe, Slots, replace};
 use tribunal_plugin::Unknown;
 
@@ -72,7 +72,7 @@ impl<'b> Store<'b> {
 
     /// At most `workers` may exist at once. While one does, its worker must not block.
     pub fn access(&self) -> Access<'_, 'b> {
-        Access { store: self, tables: None, room: 0, inserted: 0, scratch: Default::default() }
+        Access { store: self, tables: None, room: 0, inserted: 0, scratch: Default::default(), memos: Vec::new() }
     }
 
     pub fn words(&self) -> usize {
@@ -135,7 +135,9 @@ pub struct Access<'s, 'b> {
     /// Operations left in this lease. Each inserts at most once into each table, or once per chunk.
     room: usize,
     inserted: u64,
-    scratch: [Vec<u64>; 3],
+    scratch: [Vec<u64>; 2],
+    /// One for each level.
+    memos: Vec<Memo>,
 }
 
 impl<'b> Access<'_, 'b> {
@@ -156,10 +158,11 @@ impl<'b> Access<'_, 'b> {
         }
         for batch in states.chunks(store.lease * store.words) {
             self.spend(batch.len() / store.words)?;
-            let (tables, [rows, numbers, hashes]) = (self.tables.as_ref().expect("it has a lease"), &mut self.scratch);
-            for (depth, level) in tables.levels.iter().enumerate() {
+            let (tables, [rows, numbers]) = (self.tables.as_ref().expect("it has a lease"), &mut self.scratch);
+            self.memos.resize_with(tables.levels.len(), Memo::default);
+            for (depth, (level, memo)) in tables.levels.iter().zip(&mut self.memos).enumerate() {
                 numbers.clear();
-                level.compress(if depth == 0 { batch } else { rows }, hashes, numbers);
+                level.compress(if depth == 0 { batch } else { rows }, memo, numbers);
                 std::mem::swap(rows, numbers);
             }
             push(tables, rows);

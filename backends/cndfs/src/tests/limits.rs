@@ -168,6 +168,13 @@ fn a_huge_formula_is_refused() {
 }
 
 #[test]
+fn the_budget_of_steps_counts_states() {
+    let task = task("global x: 0..9 init x = 0 rule { set x = (mod (+ x 1) 10) } property p deadlock_free");
+    let within = |most| Cndfs::default().decide(&task, &host(|settings| settings.steps = Some(most)));
+    assert_eq!([within(9), within(10)], [Err(Unknown::Steps), Ok(Evidence::Exhaustion { states: 10 })]);
+}
+
+#[test]
 fn limits_end_an_endless_search() {
     let endless = "global x: int global y: int init x = 0 init y = 0 rule { set x = (+ x 1) } rule { set y = (+ y 1) }";
     for claim in [&never("(< x 0)"), "property p ltl { a = atom (>= x 0) b = always a }"] {
