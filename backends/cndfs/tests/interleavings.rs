@@ -19,7 +19,7 @@ mod platform {
 
     // So small that a few states make the tables grow, and be moved by several threads.
     pub const LEASE: usize = 2;
-    pub const PARALLEL_MOVE: usize = 0;
+    pub const PARALLEL_MOVE: usize = 1;
 
     pub struct Words(Vec<AtomicU64>);
 

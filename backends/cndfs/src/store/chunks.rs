@@ -115,21 +115,21 @@ impl<'b> Chunks<'b> {
         if lines.is_empty() {
             *lines = vec![0; (WIDTH + 1) << MEMO_BITS];
         }
-        for row in rows.chunks_exact(self.row) {
-            for pair in 0..compressed_len(self.row) {
-                let halves = [(2 * pair, 0), (2 * pair + 1, self.number_bits)].map(|(position, shift)| {
-                    let chunk = std::array::from_fn(|word| row.get(position * WIDTH + word).copied().unwrap_or(0));
-                    let hash = hash::<WIDTH>(&chunk);
-                    let line = &lines[line_of(hash)..][..=WIDTH];
-                    if line[..WIDTH] == chunk && line[WIDTH] != 0 {
-                        return (line[WIDTH] - 1) << shift;
-                    }
+        let (first, chunks) = (numbers.len(), 2 * compressed_len(self.row));
+        numbers.resize(first + rows.len() / self.row * chunks / 2, 0);
+        for (count, row) in rows.chunks_exact(self.row).enumerate() {
+            for position in 0..chunks {
+                let chunk = std::array::from_fn(|word| row.get(position * WIDTH + word).copied().unwrap_or(0));
+                let (target, shift) = (first + (count * chunks + position) / 2, position as u32 % 2 * self.number_bits);
+                let hash = hash::<WIDTH>(&chunk);
+                let line = &lines[line_of(hash)..][..=WIDTH];
+                if line[WIDTH] != 0 && (0..WIDTH).all(|word| line[word] == chunk[word]) {
+                    numbers[target] |= (line[WIDTH] - 1) << shift;
+                } else {
                     self.slots.prefetch(hash);
                     let chunk = std::array::from_fn(|word| chunk.get(word).copied().unwrap_or(0));
-                    misses.push(Miss { chunk, hash, target: numbers.len(), shift });
-                    0
-                });
-                numbers.push(halves[0] | halves[1]);
+                    misses.push(Miss { chunk, hash, target, shift });
+                }
             }
         }
         for miss in misses.iter().skip(1) {

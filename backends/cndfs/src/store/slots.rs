@@ -22,7 +22,7 @@ pub struct Slots<'b> {
     hash_mask: u64,
     /// How many entries it may have.
     capacity: usize,
-    _charge: Charge<'b>,
+    charge: Charge<'b>,
 }
 
 pub enum Probe<'s> {
@@ -35,11 +35,10 @@ impl<'b> Slots<'b> {
         Slots::with_len(BUCKET, hash_mask, budget)
     }
 
+    /// The caller charges for the memory.
     fn with_len(len: usize, hash_mask: u64, budget: &'b Budget) -> Result<Slots<'b>, Unknown> {
-        let mut charge = budget.account();
-        charge.raise_to(len * 8)?;
         let words = Words::zeroed(len).ok_or(Unknown::Memout)?;
-        Ok(Slots { words, hash_mask, capacity: len * 13 / 16, _charge: charge })
+        Ok(Slots { words, hash_mask, capacity: len * 13 / 16, charge: budget.account() })
     }
 
     pub fn capacity(&self) -> usize {
@@ -79,13 +78,16 @@ impl<'b> Slots<'b> {
     pub fn grow(&mut self, count: usize, threads: usize, budget: &'b Budget) -> Result<(), Unknown> {
         let len = self.words.len();
         let wanted = (len * if len < SMALL { 4 } else { 2 }).max(count.next_power_of_two() * 2);
-        let affordable = usize::try_from(budget.left() / 8).unwrap_or(usize::MAX) / 8 * 7;
-        let new_len = wanted.min(affordable) / BUCKET * BUCKET;
+        // The old table is given back as the new one fills, so only a little of it counts.
+        let overlap = len.min(2 * threads * DISCARD_EVERY);
+        let spare = usize::try_from(budget.left() / 8).unwrap_or(usize::MAX) / 4 * 3;
+        let new_len = wanted.min((len - overlap).saturating_add(spare)) / BUCKET * BUCKET;
         if new_len < len + len / 4 || new_len * 3 / 4 < count {
             // A fuller table is slower, but better than none.
             self.capacity = len * 15 / 16;
             return if count <= self.capacity { Ok(()) } else { Err(Unknown::Memout) };
         }
+        self.charge.raise_to(8 * (new_len + overlap))?;
         let grown = Slots::with_len(new_len, self.hash_mask, budget)?;
         let parts = self.parts(if len < PARALLEL_MOVE || !new_len.is_multiple_of(len) { 1 } else { threads });
         scope(|scope| {
@@ -98,7 +100,7 @@ impl<'b> Slots<'b> {
         self.move_part(0..parts[0].start, &grown);
         self.move_part(parts[parts.len() - 1].end..len, &grown);
         *self = grown;
-        Ok(())
+        self.charge.raise_to(8 * new_len)
     }
 
     /// Ranges that start and end at empty slots. The entries of two such ranges do not meet in a
