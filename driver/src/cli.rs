@@ -217,6 +217,8 @@ pub enum Emit {
     Tir,
     /// A Graphviz graph of locations and rules
     Dot,
+    /// Horn clauses in the CHC-COMP format, for one property
+    Horn,
 }
 
 fn setting(text: &str) -> Result<(String, String), &'static str> {

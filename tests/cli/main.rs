@@ -6,4 +6,6 @@ mod examples;
 mod input;
 mod layout;
 mod plugins;
+mod random_imp;
 mod support;
+mod symbolic;

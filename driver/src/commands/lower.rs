@@ -1,6 +1,6 @@
 use itertools::Itertools;
-use tribunal_ir::{Program, System, Task, text};
-use tribunal_passes::Route;
+use tribunal_ir::{Feature, Program, System, Task, text};
+use tribunal_passes::{Purpose, Route};
 
 use crate::cli::{Emit, Lower};
 use crate::error::Error;
@@ -25,6 +25,7 @@ pub fn run(args: &Lower) -> Result<(), Error> {
     files::print(&match args.emit {
         Emit::Tir => text::print(&input.program),
         Emit::Dot => input.program.systems.iter().map(|system| text::dot(&system.model)).collect(),
+        Emit::Horn => horn(&input)?,
     })
 }
 
@@ -32,4 +33,16 @@ fn route(task: Task, target: &str, plan: impl FnOnce(Task) -> Result<Route, Stri
     let name = task.property.name.clone();
     let route = plan(task).map_err(|reason| Error::Usage(format!("{target} cannot take `{name}`: {reason}")))?;
     Ok(route.task().clone())
+}
+
+fn horn(input: &Input) -> Result<String, Error> {
+    use Feature::*;
+    let questions = input.questions()?;
+    let task = input.program.tasks().exactly_one().map_err(|_| {
+        let names = questions.iter().map(|(_, property)| &property.name).join(", ");
+        Error::Usage(format!("Horn clauses state one property; pass --property with one of {names}"))
+    })?;
+    let accepts = [Calls, Recursion, Integers, BitVectors, Vectors, Arrays, Nonlinear, Quantifiers, Unreachability];
+    let task = route(task, "the Horn format", |task| routes::plan(task, &accepts.into(), Purpose::DecideAsWritten))?;
+    tribunal_horn::emit(&task).map_err(Error::Usage)
 }

@@ -1,0 +1,63 @@
+//! `lazy` on both solvers: known answers, proofs for people and for other tools, and Horn clauses.
+
+use crate::support::{Sandbox, assert_has, example};
+
+#[test]
+fn the_examples_give_their_answers_on_both_solvers() {
+    let cases = [
+        ("count", "doubled=holds"),
+        ("lock", "free=holds held=holds"),
+        ("lock_bug", "free=holds held=violated"),
+        ("mccarthy", "always_91=holds"),
+        ("midpoint", "careful_between=holds naive_between=violated"),
+    ];
+    for solver in ["z3", "cvc5"] {
+        for (name, expected) in cases {
+            let model = example(&format!("imp/{name}.imp"));
+            assert_has(Sandbox::new().verdicts(&[&model, "--backend", "lazy", "--solver", solver]), expected);
+        }
+    }
+}
+
+#[test]
+fn a_proof_is_checked_on_the_original_model_by_the_other_solver() {
+    for (solver, other) in [("z3", "cvc5"), ("cvc5", "z3")] {
+        let (_, report) =
+            Sandbox::new().json(&["check", &example("imp/count.imp"), "--backend", "lazy", "--solver", solver]);
+        let evidence = &report["properties"][0]["evidence"];
+        assert_eq!((&evidence["kind"], &evidence["solvers"][0]), (&"invariant".into(), &other.into()), "{report}");
+        assert_eq!(evidence["trusted_passes"].as_array().unwrap().len(), 0);
+    }
+}
+
+#[test]
+fn a_proof_is_printed_saved_and_exported() {
+    let source = std::fs::read_to_string(example("imp/count.imp")).unwrap();
+    let sandbox = Sandbox::with("count.imp", &source);
+    let output = sandbox.run(&["check", "count.imp", "--explain", "--evidence", "proof", "--queries", "proof.smt2"]);
+    assert_has(&output.stdout, "doubled follows from these invariants:");
+    assert!(output.stdout.lines().any(|line| line.contains("count.imp:") && line.contains("sum")), "{output:?}");
+    assert_has(std::fs::read_to_string(sandbox.path("proof.smt2")).unwrap(), "(check-sat)");
+    assert_eq!(sandbox.run(&["validate", "count.imp", "proof"]).code, 0);
+    sandbox.write("count.imp", source.replace("sum + 2", "sum + 3"));
+    assert_eq!(sandbox.run(&["validate", "count.imp", "proof"]).code, 1);
+}
+
+#[test]
+fn threads_are_interleaved_and_the_report_says_so() {
+    let args = ["check", &example("imp/peterson.imp"), "--backend", "lazy", "--property", "mutex"];
+    let output = Sandbox::new().run(&args);
+    assert_eq!(output.code, 0);
+    assert_has(output.stdout, "trusting interleave");
+}
+
+#[test]
+fn horn_clauses_keep_the_verdict_of_their_source() {
+    for (name, property, verdict) in
+        [("mccarthy", "always_91", "holds"), ("lock_bug", "held", "violated"), ("peterson", "mutex", "holds")]
+    {
+        let (sandbox, model) = (Sandbox::new(), example(&format!("imp/{name}.imp")));
+        sandbox.write("m.smt2", sandbox.run(&["lower", &model, "--property", property, "--emit", "horn"]).stdout);
+        assert_eq!(sandbox.verdicts(&["m.smt2", "--backend", "lazy"]), format!("query={verdict}"));
+    }
+}
