@@ -189,6 +189,7 @@ pub enum Language {
     Ctg,
     Tdl,
     Msr,
+    Sd,
     Dve,
     #[value(alias = "horn")]
     Smt2,

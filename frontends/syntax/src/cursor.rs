@@ -53,6 +53,11 @@ impl<'s> Cursor<'s> {
         token
     }
 
+    /// Goes on at a later offset, past text that is in another language.
+    pub fn skip_to(&mut self, offset: usize) {
+        (self.end, self.next) = (offset, Token::scan(self.text, offset, self.compounds));
+    }
+
     pub fn at(&self, text: &str) -> bool {
         self.next.text == text
     }

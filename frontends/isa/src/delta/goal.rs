@@ -1,0 +1,328 @@
+//! The goal, the assumptions and the hints of a delta, and earlier deltas as contracts.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+use tribunal_ir::{Claim, Contract, Fact, Id, Op, Rewriter, Scope, Sort, TermId, Terms, ThreadId, VarId};
+
+use super::build::{Code, MemoryFrame};
+use super::claim::{Area, Stated};
+use super::fixed::Fixed;
+use super::flow::Flow;
+use super::{Draft, Setting};
+use crate::finish::variable;
+use crate::image::{Kind, merged};
+use crate::words::Words;
+
+const MEMORY_FRAME: &str = "memory outside mod is unchanged";
+
+struct Goal<'g, 'a> {
+    draft: &'g mut Draft<'a>,
+    code: &'g Code,
+    fixed: &'g Fixed<'a>,
+    written: FxHashSet<VarId>,
+    /// The constant addresses that are stored to.
+    cells: BTreeSet<u64>,
+    /// What the rules read or write.
+    used: FxHashSet<VarId>,
+}
+
+pub fn in_areas(terms: &mut Terms, areas: &[Area], address: TermId) -> TermId {
+    let inside = areas.iter().map(|area| terms.in_range(address, area.start, area.length)).collect_vec();
+    terms.or(inside)
+}
+
+/// Sets the initial constraint and the hints, and gives the claim with its notes.
+pub fn add_claim<'a>(
+    draft: &mut Draft<'a>,
+    flow: &Flow,
+    code: &Code,
+    fixed: &Fixed<'a>,
+    stated: &Stated,
+    earlier: &[(usize, Stated)],
+) -> (Claim, Vec<String>) {
+    let model = &draft.model;
+    let written: FxHashSet<VarId> = model.rules.values().flat_map(|it| &it.assignments).map(|it| it.var).collect();
+    let read = model.terms.reads(model.rules.values().flat_map(|rule| rule.terms())).into_iter().map(|(_, var)| var);
+    let stored =
+        flow.effects().flat_map(|effect| &effect.stores).filter_map(|(address, _)| model.terms.small(*address));
+    let cells = stored.filter(|address| !fixed.contains(*address)).collect();
+    let mut goal = Goal { used: read.chain(written.iter().copied()).collect(), draft, code, fixed, written, cells };
+
+    let (facts, notes) = goal.own(stated);
+    let mut lemmas = stated.lemmas.clone();
+    if !earlier.is_empty() {
+        let most = earlier.iter().map(|(_, it)| it.stack_size).max().unwrap_or(0);
+        let (depths, counts) =
+            (flow.stack_depths(goal.draft, most), earlier.iter().counts_by(|(procedure, _)| *procedure));
+        for (procedure, theirs) in earlier {
+            goal.add_contract(*procedure, theirs, depths[*procedure].min(theirs.stack_size), counts[procedure] > 1);
+            lemmas.extend(theirs.lemmas.iter().cloned());
+        }
+    }
+    (Claim::Delta { goal: facts, lemmas: lemmas.into_iter().unique_by(|lemma| lemma.span).collect() }, notes)
+}
+
+impl Draft<'_> {
+    pub(super) fn ghost(&mut self, name: &str, sort: Sort) -> TermId {
+        let var = self.model.terms.declare(name, sort);
+        self.ghosts.push(self.model.terms.var(var));
+        self.model.terms.var(var)
+    }
+}
+
+impl Goal<'_, '_> {
+    fn own(&mut self, stated: &Stated) -> (Vec<Fact>, Vec<String>) {
+        let Setting { source, machine, image, .. } = self.draft.setting;
+        let claimed = stated.pre.iter().copied().chain(stated.post.iter().map(|fact| fact.term));
+        self.used.extend(self.draft.model.terms.reads(claimed).into_iter().map(|(_, var)| var));
+        let stack_pointer = machine.convention.as_ref().map(|it| it.stack_pointer);
+        let needs_stack = !stated.areas.is_empty()
+            || self.is_written(self.draft.now.memory)
+            || stack_pointer.is_some_and(|it| self.uses(it));
+        let stack = self.stack(stated, if needs_stack { stated.stack_size } else { 0 });
+        let areas = stated.areas.iter().cloned().chain(stack.clone()).collect_vec();
+
+        let mut initial = self.precondition(stated, stack.as_ref(), true);
+        let (span, mut facts) = (source.span(stated.delta.name.extent.start), Vec::new());
+        if let Some((routine, returned)) = stated.routine.zip(self.code.returned) {
+            let term = self.draft.model.terms.at(ThreadId::new(0), returned);
+            facts.push(Fact { name: format!("{} returns", image.name_of(machine, routine)), span, term });
+        }
+        facts.extend(stated.post.iter().cloned());
+        let (mut frame, mut invariants) = (self.register_frame(stated), self.memory_invariants(&areas));
+        match self.code.frame {
+            MemoryFrame::Cells => frame.extend(self.cell_frame(&areas)),
+            MemoryFrame::AnyAddress => {
+                let address = self.draft.ghost("any address", Sort::BitVec(machine.memory.address_bits));
+                frame.push((MEMORY_FRAME.into(), self.unchanged(&areas, address)));
+            }
+            MemoryFrame::Shadow(shadow) => {
+                let terms = &mut self.draft.model.terms;
+                initial.push(terms.equal(shadow, self.draft.start.memory));
+                frame.push((MEMORY_FRAME.into(), terms.equal(self.draft.now.memory, shadow)));
+                invariants.insert(0, terms.equal(self.draft.now.memory, shadow));
+            }
+        }
+        facts.extend(frame.into_iter().map(|(name, term)| Fact { name, span, term }));
+        self.draft.model.initial_constraint = self.draft.model.terms.and(initial);
+        for procedure in 0..self.code.procedures.len() {
+            self.add_hints(procedure, stated, &invariants, |_, term| term, Terms::TRUE);
+        }
+        (facts, self.notes(stated, &areas))
+    }
+
+    fn is_written(&self, place: TermId) -> bool {
+        self.written.contains(&variable(&self.draft.model.terms, place))
+    }
+
+    fn uses(&self, register: usize) -> bool {
+        let Draft { model, now, start, .. } = &*self.draft;
+        [now, start].iter().any(|state| self.used.contains(&variable(&model.terms, state.registers[register])))
+    }
+
+    fn stack(&mut self, stated: &Stated, size: u64) -> Option<Area> {
+        let convention =
+            self.draft.setting.machine.convention.as_ref().filter(|_| stated.routine.is_some() && size > 0)?;
+        let start =
+            self.draft.model.terms.offset(self.draft.start.registers[convention.stack_pointer], size.wrapping_neg());
+        Some(Area { name: "the stack".into(), start, length: self.draft.address(size), group: None })
+    }
+
+    /// `pre` with the assumptions. A contract leaves out those about the outermost call.
+    fn precondition(&mut self, stated: &Stated, stack: Option<&Area>, is_outermost: bool) -> Vec<TermId> {
+        let Setting { machine, image, .. } = self.draft.setting;
+        let program = merged(image.regions.iter().map(|region| region.range.clone()));
+        let mut assumed = Vec::new();
+        if let Some(convention) = machine.convention.as_ref().filter(|_| stated.routine.is_some()) {
+            if is_outermost && self.uses(convention.link) {
+                let link = self.draft.start.registers[convention.link];
+                assumed.push(self.aligned(link, machine.alignment));
+                for range in &program {
+                    let (start, length) =
+                        (self.draft.address(range.start), self.draft.address(range.end - range.start));
+                    let is_inside = self.draft.model.terms.in_range(link, start, length);
+                    assumed.push(self.draft.model.terms.not(is_inside));
+                }
+            }
+            if stack.is_some() || is_outermost && self.uses(convention.stack_pointer) {
+                assumed.push(
+                    self.aligned(self.draft.start.registers[convention.stack_pointer], convention.stack_alignment),
+                );
+            }
+        }
+        for (register, name) in self.pointers(stated) {
+            let address = self.draft.address(image.symbols[name].value as u64);
+            assumed.push(self.draft.model.terms.equal(self.draft.start.registers[register], address));
+        }
+        let areas =
+            stated.areas.iter().map(|area| (area, &self.fixed.ranges)).chain(stack.map(|stack| (stack, &program)));
+        let areas = areas.collect_vec();
+        for (position, (area, avoided)) in areas.iter().enumerate() {
+            let end = self.draft.model.terms.word(Op::BvAdd, area.start, area.length);
+            assumed.push(self.draft.model.terms.word(Op::BvUle, area.start, end));
+            for range in *avoided {
+                let (start, length) = (self.draft.address(range.start), self.draft.address(range.end - range.start));
+                assumed.push(disjoint(&mut self.draft.model.terms, area, start, length));
+            }
+            for (other, _) in
+                areas[..position].iter().filter(|(other, _)| area.group.is_none() || other.group != area.group)
+            {
+                assumed.push(disjoint(&mut self.draft.model.terms, area, other.start, other.length));
+            }
+        }
+        // Constant ranges that do overlap would make the claim hold of nothing.
+        assumed.retain(|assumption| *assumption != Terms::FALSE);
+        [stated.pre.clone(), assumed, self.fixed.stated_content(self.draft)].concat()
+    }
+
+    fn aligned(&mut self, word: TermId, alignment: u64) -> TermId {
+        let (terms, bits) = (&mut self.draft.model.terms, alignment.ilog2());
+        if bits == 0 {
+            return Terms::TRUE;
+        }
+        let (low, zero) = (terms.extract(word, bits - 1, 0), terms.bits(bits, 0));
+        terms.equal(low, zero)
+    }
+
+    fn register_frame(&mut self, stated: &Stated) -> Vec<(String, TermId)> {
+        let Draft { now, start, setting, .. } = &*self.draft;
+        let places = now.variables().zip(start.variables()).take(1 + setting.machine.registers.len());
+        let kept = places.filter(|(now, _)| self.is_written(*now) && !stated.modified.contains(now));
+        let kept = kept.filter(|(place, _)| stated.routine.is_none() || *place != now.pc).collect_vec();
+        let terms = &mut self.draft.model.terms;
+        let fact = |(now, start)| {
+            (format!("{} is unchanged", terms.variable(variable(terms, now)).name), terms.equal(now, start))
+        };
+        kept.into_iter().map(fact).collect()
+    }
+
+    fn unchanged(&mut self, areas: &[Area], address: TermId) -> TermId {
+        let terms = &mut self.draft.model.terms;
+        let [now, start] = [self.draft.now.memory, self.draft.start.memory].map(|array| terms.select(array, address));
+        let either = [in_areas(terms, areas, address), terms.equal(now, start)];
+        terms.or(either)
+    }
+
+    fn cell_frame(&mut self, areas: &[Area]) -> Vec<(String, TermId)> {
+        let facts = self.cells.clone().into_iter().map(|cell| {
+            let address = self.draft.address(cell);
+            (format!("{} is unchanged", Draft::cell_name(self.draft.setting, cell)), self.unchanged(areas, address))
+        });
+        facts.filter(|(_, term)| *term != Terms::TRUE).collect()
+    }
+
+    /// The memory frame in the form that a prover can use at any address.
+    fn memory_invariants(&mut self, areas: &[Area]) -> Vec<TermId> {
+        if let MemoryFrame::Cells = self.code.frame {
+            return self.cell_frame(areas).into_iter().map(|(_, term)| term).collect();
+        }
+        let terms = &mut self.draft.model.terms;
+        let var = terms.declare("address", terms.sort(self.draft.now.pc).clone());
+        let address = terms.var(var);
+        let body = self.unchanged(areas, address);
+        vec![self.draft.model.terms.apply(Op::Forall(var), &[body])]
+    }
+
+    fn add_hints(
+        &mut self,
+        procedure: usize,
+        stated: &Stated,
+        frame: &[TermId],
+        mut adapt: impl FnMut(&mut Terms, TermId) -> TermId,
+        premise: TermId,
+    ) {
+        let model = &mut self.draft.model;
+        for stated in &stated.loops {
+            let Some(location) = self.code.locations.get(&(procedure, stated.address)) else { continue };
+            let hints = &mut model.locations[*location].hints;
+            for invariant in stated.hints.invariants.iter().chain(frame) {
+                let invariant = adapt(&mut model.terms, *invariant);
+                hints.invariants.push(model.terms.implies(premise, invariant));
+            }
+            hints.measure = hints.measure.or(stated.hints.measure.map(|measure| adapt(&mut model.terms, measure)));
+        }
+    }
+
+    /// With `has_rivals`, other deltas speak of this routine too, and its invariants hold only under its `pre`.
+    fn add_contract(&mut self, procedure: usize, stated: &Stated, depth: u64, has_rivals: bool) {
+        let stack = self.stack(stated, depth);
+        let areas = stated.areas.iter().cloned().chain(stack.clone()).collect_vec();
+        let (mut requires, memory) = (self.precondition(stated, stack.as_ref(), false), self.memory_invariants(&areas));
+        let mut ensures = stated.post.iter().map(|fact| fact.term).collect_vec();
+        ensures.extend(self.register_frame(stated).into_iter().map(|(_, term)| term).chain(memory.iter().copied()));
+
+        let counts = self.is_written(self.draft.now.pc);
+        let Draft { model, now, start, setting, .. } = &mut *self.draft;
+        let (terms, link) = (&mut model.terms, setting.machine.convention.as_ref().expect("it has a `call`").link);
+        let at_entry = |terms: &mut Terms, place| terms.read(Scope::Entry, variable(terms, place));
+        let entries = start.variables().zip(now.variables()).map(|(start, now)| (start, at_entry(terms, now)));
+        let (mut rewriter, back) = (Rewriter::from_iter(entries), at_entry(terms, self.code.link));
+        requires.push(terms.equal(start.registers[link], back));
+        ensures.extend(counts.then(|| terms.equal(now.pc, back)));
+        let [requires, pre] = [requires, stated.pre.clone()].map(|conjuncts| {
+            let all = terms.and(conjuncts);
+            rewriter.substitute(terms, all)
+        });
+        let ensures = ensures.into_iter().map(|term| rewriter.substitute(terms, term)).collect();
+        let contract = Contract { name: stated.delta.name.text.clone(), requires, ensures };
+        model.procedures[self.code.procedures[procedure]].contracts.push(contract);
+        let premise = if has_rivals { pre } else { Terms::TRUE };
+        self.add_hints(procedure, stated, &memory, |terms, term| rewriter.substitute(terms, term), premise);
+    }
+}
+
+impl<'a> Goal<'_, 'a> {
+    /// The registers that a routine may take to hold the address of a symbol, and does read.
+    fn pointers(&self, stated: &Stated) -> Vec<(usize, &'a String)> {
+        let Setting { machine, image, .. } = self.draft.setting;
+        let pointers = machine.pointers.iter().map(|(register, name)| (*register, name));
+        pointers
+            .filter(|(it, name)| stated.routine.is_some() && self.uses(*it) && image.symbols.contains_key(*name))
+            .collect()
+    }
+
+    fn notes(&self, stated: &Stated, areas: &[Area]) -> Vec<String> {
+        let (Setting { machine, image, .. }, mut notes) = (self.draft.setting, Vec::new());
+        let name = |register: usize| &machine.registers[register].name;
+        if let Some(convention) = machine.convention.as_ref().filter(|_| stated.routine.is_some()) {
+            let (link, pointer) = (name(convention.link), name(convention.stack_pointer));
+            notes.push(format!("{link} is {}-aligned and outside the program", machine.alignment));
+            notes.push(format!(
+                "the stack is the {} bytes below {pointer}, which is {}-aligned; it does not wrap or overlap the program",
+                stated.stack_size, convention.stack_alignment
+            ));
+        }
+        notes.extend(
+            self.pointers(stated).into_iter().map(|(register, symbol)| format!("{} is {symbol}", name(register))),
+        );
+        let terms = &self.draft.model.terms;
+        if stated.areas.iter().any(|area| terms.as_const(area.start).and(terms.as_const(area.length)).is_none()) {
+            let names = |areas: &[Area]| areas.iter().map(|area| &area.name).join(", ");
+            let groups = stated.areas.chunk_by(|a, b| a.group == b.group).filter(|it| it[0].group.is_some());
+            let exceptions: String = groups.map(|group| format!(", except among {}", names(group))).collect();
+            notes.push(format!("{} and the code do not wrap or overlap one another{exceptions}", names(areas)));
+        }
+        notes.extend(stated.env.iter().map(|(name, _)| format!("{name} holds what the program puts there")));
+        let reads_memory = self.used.contains(&variable(terms, self.draft.now.memory));
+        let is_initialised = |name: &&String| {
+            let start = image.symbols[*name].value as u64;
+            image.kind_at(start) == Some(Kind::Data) && image.cell(start).is_some() && !self.fixed.contains(start)
+        };
+        let free = image.labels.values().filter(|_| reads_memory).filter(is_initialised).take(4).join(", ");
+        if !free.is_empty() {
+            notes.push(format!("writable data ({free}) starts with any content, unless `pre` or `env` says otherwise"));
+        }
+        notes
+    }
+}
+
+/// Neither range wraps.
+fn disjoint(terms: &mut Terms, area: &Area, start: TermId, length: TermId) -> TermId {
+    let zero = terms.bits(terms.width(start).expect("addresses are words"), 0);
+    let overlaps = [terms.in_range(start, area.start, area.length), terms.in_range(area.start, start, length)];
+    let overlap = [terms.or(overlaps), terms.unequal(area.length, zero), terms.unequal(length, zero)];
+    let overlap = terms.and(overlap);
+    terms.not(overlap)
+}

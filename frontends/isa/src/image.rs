@@ -1,0 +1,135 @@
+//! A program as it lies in memory, whether it was assembled or linked.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use tribunal_ir::Span;
+
+use crate::machine::{Machine, Memory};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Code,
+    ReadOnly,
+    Data,
+}
+
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub range: Range<u64>,
+    pub kind: Kind,
+    /// Empty if the program only reserves the space.
+    pub cells: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    pub value: i64,
+    /// In cells.
+    pub size: u64,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Code,
+    Data,
+    Constant,
+    /// Several symbols have this name.
+    Ambiguous,
+}
+
+#[derive(Default)]
+pub struct Image {
+    /// In order, and disjoint.
+    pub regions: Vec<Region>,
+    pub symbols: FxHashMap<String, Symbol>,
+    /// The first label of each labelled address.
+    pub labels: BTreeMap<u64, String>,
+    /// The end of each routine or object that has a size, by its start.
+    pub extents: BTreeMap<u64, u64>,
+    /// For assembly, where each instruction is written, and its text if it is a whole statement.
+    pub statements: FxHashMap<u64, (Span, Option<String>)>,
+    /// The file of those spans, unless it is the source itself.
+    pub file: Option<String>,
+}
+
+impl Image {
+    /// Sorts and joins the regions. The error is an address that two of them share.
+    pub fn set_regions(&mut self, mut regions: Vec<Region>) -> Result<(), u64> {
+        regions.retain(|region| !region.range.is_empty());
+        regions.sort_by_key(|region| region.range.start);
+        for region in regions {
+            match self.regions.last_mut() {
+                Some(last) if last.range.end > region.range.start => return Err(region.range.start),
+                Some(last)
+                    if (last.range.end, last.kind, last.cells.is_empty())
+                        == (region.range.start, region.kind, region.cells.is_empty()) =>
+                {
+                    last.range.end = region.range.end;
+                    last.cells.extend(region.cells);
+                }
+                _ => self.regions.push(region),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn region_at(&self, address: u64) -> Option<&Region> {
+        let region = self.regions.get(self.regions.partition_point(|region| region.range.end <= address));
+        region.filter(|region| region.range.contains(&address))
+    }
+
+    pub fn kind_at(&self, address: u64) -> Option<Kind> {
+        self.region_at(address).map(|region| region.kind)
+    }
+
+    /// What the program puts at this address.
+    pub fn cell(&self, address: u64) -> Option<u32> {
+        let region = self.region_at(address)?;
+        region.cells.get((address - region.range.start) as usize).copied()
+    }
+
+    /// A word of at most 64 bits.
+    pub fn word(&self, memory: Memory, address: u64, cells: u64) -> Option<u64> {
+        (0..cells).map(|offset| Some(u64::from(self.cell(address + offset)?) << memory.shift(offset, cells))).sum()
+    }
+
+    /// The routine or object around an address.
+    pub fn extent_at(&self, address: u64) -> Option<Range<u64>> {
+        let (start, end) = self.extents.range(..=address).next_back()?;
+        (address < *end).then_some(*start..*end)
+    }
+
+    /// Whether an instruction may be meant to start here.
+    pub fn is_entry(&self, machine: &Machine, address: u64) -> bool {
+        self.kind_at(address) == Some(Kind::Code)
+            && address.is_multiple_of(machine.alignment)
+            && (self.statements.is_empty() || self.statements.contains_key(&address))
+    }
+
+    /// `label`, `label+offset`, or else the number.
+    pub fn name_of(&self, machine: &Machine, address: u64) -> String {
+        match self.labels.range(..=address).next_back() {
+            Some((start, label)) if *start == address => label.clone(),
+            Some((start, label)) if self.region_at(address).is_some_and(|region| region.range.contains(start)) => {
+                format!("{label}+{}", address - start)
+            }
+            _ => machine.show_address(address),
+        }
+    }
+}
+
+/// Sorts the ranges and joins those that touch.
+pub fn merged(ranges: impl IntoIterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+    let (mut ranges, mut merged) = (Vec::from_iter(ranges), Vec::<Range<u64>>::new());
+    ranges.sort_by_key(|range| range.start);
+    for range in ranges {
+        match merged.last_mut() {
+            Some(last) if last.end >= range.start => last.end = last.end.max(range.end),
+            _ => merged.push(range),
+        }
+    }
+    merged
+}

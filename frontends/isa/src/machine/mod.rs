@@ -1,0 +1,230 @@
+//! Instruction sets, as their description files give them.
+
+mod decode;
+mod effect;
+mod parse;
+
+use rustc_hash::FxHashMap;
+use tribunal_ir::{IBig, Op, Sort, TermId, Terms};
+use tribunal_syntax::{Diagnostic, Source};
+
+pub use effect::{Effect, State};
+
+use crate::Result;
+use crate::assembly::Token;
+use crate::expr::{Definitions, Elaborator, Expr, Name, Names};
+use crate::words::Words;
+
+pub const BUILT_IN: [(&str, &str); 2] =
+    [("rv32", include_str!("../../machines/rv32.isa")), ("h316", include_str!("../../machines/h316.isa"))];
+
+pub struct Machine {
+    source: Source,
+    pub syntax: Syntax,
+    pub memory: Memory,
+    /// The `e_machine` of its ELF files.
+    pub elf: Option<u16>,
+    /// Where assembly starts.
+    pub origin: u64,
+    /// Instructions start at multiples of this.
+    pub alignment: u64,
+    pub registers: Vec<Register>,
+    pub register_names: FxHashMap<String, usize>,
+    pub convention: Option<Convention>,
+    /// Registers that hold the address of a symbol in any program that has it.
+    pub pointers: Vec<(usize, String)>,
+    /// Names that assembly may use without defining them.
+    pub symbols: FxHashMap<String, i64>,
+    pub fields: Vec<Field>,
+    pub forms: Vec<Form>,
+    /// The forms of each mnemonic, in lower case, in the order in which they are tried.
+    pub mnemonics: FxHashMap<String, Vec<usize>>,
+    pub definitions: Definitions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    Gnu,
+    Dap16,
+}
+
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub address_bits: u32,
+    pub cell_bits: u32,
+    pub is_big_endian: bool,
+}
+
+pub struct Register {
+    pub name: String,
+    pub bits: u32,
+    pub storage: Storage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Storage {
+    Own,
+    /// Writes are lost.
+    Constant(u64),
+    /// Another name for the cell at this address.
+    Cell(u64),
+}
+
+pub struct Convention {
+    pub link: usize,
+    pub stack_pointer: usize,
+    pub stack_size: u64,
+    pub stack_alignment: u64,
+    /// What a routine may change.
+    pub scratch: Vec<usize>,
+}
+
+pub struct Field {
+    pub name: String,
+    pub bits: u32,
+    pub kind: FieldKind,
+}
+
+pub enum FieldKind {
+    /// Its value is a position in this list of registers.
+    Register(Vec<usize>),
+    /// `conversions` turn what assembly writes into what is encoded, and back.
+    Number { is_signed: bool, conversions: Option<Box<[Expr; 2]>> },
+    /// One if these tokens are written, else zero.
+    Flag(Vec<Token>),
+}
+
+/// One way to write an instruction or a pseudo-instruction.
+pub struct Form {
+    pub template: Name,
+    pub mnemonic: String,
+    pub operands: Vec<Piece>,
+    pub condition: Option<Expr>,
+    pub meaning: Meaning,
+}
+
+pub enum Piece {
+    Literal(Token),
+    Field(usize),
+}
+
+pub enum Meaning {
+    Instruction(Encoding, Box<Semantics>),
+    /// Mnemonics with their operands.
+    Alias(Vec<(String, Vec<Token>)>),
+}
+
+pub struct Encoding {
+    pub bits: u32,
+    /// The bits that are fixed, and their values.
+    pub mask: u64,
+    pub pattern: u64,
+    pub slices: Vec<Slice>,
+}
+
+/// `width` bits of a field from bit `low` up, which stand in the instruction from bit `position` up.
+pub struct Slice {
+    pub field: usize,
+    pub low: u32,
+    pub width: u32,
+    pub position: u32,
+}
+
+#[derive(Default)]
+pub struct Semantics {
+    lets: Vec<(Name, Expr)>,
+    pre: Vec<Expr>,
+    post: Vec<Expr>,
+    halts: bool,
+}
+
+/// The fields of one instruction with their values, as assembly writes them.
+pub type Operands = Vec<(usize, i64)>;
+
+pub fn ones(bits: u32) -> u64 {
+    u64::MAX >> (64 - bits)
+}
+
+impl Memory {
+    pub fn sort(self) -> Sort {
+        Sort::array(Sort::BitVec(self.address_bits), Sort::BitVec(self.cell_bits))
+    }
+
+    /// How far up a word of `cells` cells its cell at `offset` stands, in bits.
+    pub fn shift(self, offset: u64, cells: u64) -> u32 {
+        (if self.is_big_endian { cells - 1 - offset } else { offset }) as u32 * self.cell_bits
+    }
+
+    pub fn load(self, terms: &mut Terms, array: TermId, start: TermId, cells: u64) -> TermId {
+        let mut word = None;
+        for offset in 0..cells {
+            let address = terms.offset(start, offset);
+            let cell = terms.select(array, address);
+            word = Some(word.map_or(cell, |word| {
+                terms.apply(Op::Concat, &if self.is_big_endian { [word, cell] } else { [cell, word] })
+            }));
+        }
+        word.expect("a word has a cell")
+    }
+}
+
+/// The operands of an instruction at `here`.
+struct OperandNames<'a> {
+    machine: &'a Machine,
+    operands: &'a [(usize, i64)],
+    here: u64,
+}
+
+impl OperandNames<'_> {
+    fn operand(&self, name: &Name) -> Option<(&Field, i64)> {
+        let operands = self.operands.iter().map(|(field, value)| (&self.machine.fields[*field], *value));
+        operands.into_iter().find(|(field, _)| field.name == name.text)
+    }
+}
+
+impl Names for OperandNames<'_> {
+    fn value(&self, terms: &mut Terms, name: &Name) -> Result<TermId> {
+        match self.operand(name) {
+            Some((_, value)) => Ok(terms.int(value)),
+            None if name.text == "here" => Ok(terms.int(self.here)),
+            None => Err(name.error(format!("`{}` is not an operand here", name.text))),
+        }
+    }
+}
+
+impl Machine {
+    /// Restates a fault of the description so that it can be shown without that file.
+    pub fn fault(&self, diagnostic: Diagnostic) -> String {
+        crate::files::locate(&self.source, &diagnostic)
+    }
+
+    pub fn meets_condition(&self, form: &Form, operands: &[(usize, i64)], here: u64) -> Result<bool, String> {
+        let Some(condition) = &form.condition else { return Ok(true) };
+        let (mut terms, names) = (Terms::default(), OperandNames { machine: self, operands, here });
+        let truth = Elaborator::new(&mut terms, &names, &self.definitions).condition(condition);
+        truth.map(|truth| truth == Terms::TRUE).map_err(|fault| self.fault(fault))
+    }
+
+    /// Applies one of a field's conversions to its value.
+    pub fn convert(&self, conversion: &Expr, operand: (usize, i64), here: u64) -> Result<i64, String> {
+        let (mut terms, names) = (Terms::default(), OperandNames { machine: self, operands: &[operand], here });
+        let term = Elaborator::new(&mut terms, &names, &self.definitions).term(conversion);
+        let value = term.and_then(|term| wrapped(terms.number(term)).ok_or_else(|| conversion.error("not a number")));
+        value.map_err(|fault| self.fault(fault))
+    }
+
+    /// Applies a definition that assembly names, as in `%hi(x)`.
+    pub fn apply(&self, function: &str, argument: i64, here: u64) -> Result<i64, String> {
+        if self.definitions.get(function).is_none_or(|definition| definition.parameters.len() != 1) {
+            return Err(format!("this machine has no `%{function}`"));
+        }
+        let (mut terms, names) = (Terms::default(), OperandNames { machine: self, operands: &[], here });
+        let (name, argument) = (Name { text: function.to_owned(), extent: 0..0 }, terms.int(argument));
+        let term = Elaborator::new(&mut terms, &names, &self.definitions).apply(&name, vec![argument]);
+        wrapped(terms.number(term.map_err(|fault| self.fault(fault))?)).ok_or(format!("`%{function}` gives no number"))
+    }
+}
+
+fn wrapped(number: Option<IBig>) -> Option<i64> {
+    u64::try_from(number? & IBig::from(u64::MAX)).ok().map(|bits| bits as i64)
+}

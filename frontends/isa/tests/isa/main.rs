@@ -1,0 +1,5 @@
+//! The frontend, judged by running what it makes in the interpreter.
+
+mod elf;
+mod examples;
+mod support;
