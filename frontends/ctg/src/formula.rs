@@ -27,13 +27,13 @@ pub struct Formula {
     pub meanings: FxHashMap<NodeId, String>,
     /// The formula says nothing unless one of these methods is called.
     pub subject: Option<SetId>,
-    /// Whether a name may match no method, as in a rule that an applet gives no occasion for.
-    pub is_lenient: bool,
 }
 
 pub struct MethodSet {
     pub names: Vec<Name>,
-    /// Sorted. Empty until the file is linked.
+    /// How to show a set that a shipped rule has filled, which has no names.
+    pub title: Option<&'static str>,
+    /// Sorted once the file is linked.
     pub methods: Vec<usize>,
 }
 
@@ -110,6 +110,15 @@ pub enum Steps {
     AllButCalls(SetId),
     /// Every step but a normal return from these methods, with this result if one is given.
     AllButReturns(SetId, Option<bool>),
+    /// Normal returns from these methods, with this result if one is given.
+    Returns(SetId, Option<bool>),
+    Throws(SetId),
+    /// Returns to the environment.
+    Exits {
+        exceptional: bool,
+    },
+    /// Every step that is in none of these, which bind no variable.
+    AllBut(Vec<Steps>),
 }
 
 pub enum Trigger {
@@ -123,7 +132,7 @@ fn mask(terms: impl IntoIterator<Item = Term>) -> u64 {
     terms.into_iter().fold(0, |mask, term| if let Term::Variable(var) = term { mask | 1 << var } else { mask })
 }
 
-fn calls(to: &[SetId]) -> Steps {
+pub fn calls(to: &[SetId]) -> Steps {
     Steps::Calls { from: None, to: to.into() }
 }
 
@@ -139,7 +148,7 @@ impl Formula {
     }
 
     /// `νX. parts ∧ [steps] X`, with each of the `loops`.
-    fn repeat(&mut self, mut parts: Vec<NodeId>, loops: Vec<(Steps, Reach)>, meaning: String) -> NodeId {
+    pub fn repeat(&mut self, mut parts: Vec<NodeId>, loops: Vec<(Steps, Reach)>, meaning: String) -> NodeId {
         let next = self.nodes.len() + loops.len();
         parts.extend(loops.into_iter().map(|(steps, reach)| self.add(Node::Box { steps, reach, next })));
         self.meanings.insert(next, meaning);
@@ -195,7 +204,8 @@ impl Formula {
     }
 
     fn show(&self, set: SetId) -> String {
-        Vec::from_iter(self.sets[set].names.iter().map(|name| name.text.as_str())).join(" or ")
+        let MethodSet { names, title, .. } = &self.sets[set];
+        Vec::from_iter(names.iter().map(|name| name.text.as_str()).chain(*title)).join(" or ")
     }
 
     pub fn atoms(&self) -> impl Iterator<Item = Atom> {

@@ -7,6 +7,7 @@ mod link;
 mod load;
 mod lower;
 mod parse;
+mod rules;
 
 use std::path::Path;
 

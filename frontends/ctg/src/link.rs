@@ -40,10 +40,7 @@ pub fn link(file: &mut File) -> Result<(), Diagnostic> {
         }
         for set in &mut formula.sets {
             for name in &set.names {
-                match directory.methods(own, &name.text) {
-                    Err(NameError::Unknown(_)) if formula.is_lenient => {}
-                    found => set.methods.extend(found.map_err(|error| name.error(error.to_string()))?),
-                }
+                set.methods.extend(directory.methods(own, &name.text).map_err(|error| name.error(error.to_string()))?);
             }
             set.methods.sort_unstable();
         }

@@ -44,6 +44,8 @@ pub struct Method {
     pub descriptor: String,
     /// The environment does not call it, and nor does an open applet.
     pub private: bool,
+    /// Exported by a package of shared code: an applet may call it, but no command starts there.
+    pub helper: bool,
     /// A leaf that stands for code outside the system. Its points only say how it may end. The
     /// environment does not call it, and `callsextonly` does not count it.
     pub library: bool,

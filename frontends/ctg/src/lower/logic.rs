@@ -280,6 +280,15 @@ impl Compiler<'_> {
                     && callee != Owner::Library
                     && !self.is_in(to, *except)
             }
+            Steps::Returns(set, wanted) => {
+                matches!(act, Act::Return(given) if wanted.is_none() || given == *wanted) && self.is_in(from, *set)
+            }
+            Steps::Throws(set) => act == Act::Throw && self.is_in(from, *set),
+            Steps::Exits { exceptional } => {
+                (if *exceptional { act == Act::Throw } else { matches!(act, Act::Return(_)) })
+                    && self.grouping.kind(to).owner == Owner::Environment
+            }
+            Steps::AllBut(others) => others.iter().all(|other| self.matches(other, step, crossing, values).is_none()),
             Steps::AllButCalls(set) => !(is_call && self.is_in(to, *set)),
             Steps::AllButReturns(set, wanted) => {
                 !(matches!(act, Act::Return(given) if wanted.is_none() || given == *wanted) && self.is_in(from, *set))

@@ -264,7 +264,7 @@ impl Reader<'_, '_> {
     }
 
     fn set_of(&mut self, names: Vec<Name>) -> SetId {
-        self.formula.sets.push(MethodSet { names, methods: Vec::new() });
+        self.formula.sets.push(MethodSet { names, title: None, methods: Vec::new() });
         self.formula.sets.len() - 1
     }
 

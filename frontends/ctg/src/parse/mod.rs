@@ -77,18 +77,6 @@ pub fn file(source: &Source) -> Result<File<'_>> {
     Ok(parser.file)
 }
 
-/// The formula of a shipped rule. Its names may match nothing, and its errors point at `place`.
-pub fn rule(text: &str, place: &Name) -> Result<Formula> {
-    let source = Source::new("", text);
-    let parsed = Parser::new(&source).and_then(|mut parser| parser.formula());
-    let mut formula = parsed.map_err(|error| place.error(error.message))?;
-    let methods = formula.sets.iter_mut().flat_map(|set| &mut set.names);
-    for name in methods.chain(formula.applets.iter_mut().map(|applet| &mut applet.name)) {
-        name.range = place.range.clone();
-    }
-    Ok(Formula { is_lenient: true, ..formula })
-}
-
 impl<'s> Parser<'s> {
     fn new(source: &'s Source) -> Result<Parser<'s>> {
         Ok(Parser { source, cursor: Cursor::new(source, COMPOUNDS, &[])?, file: File::default() })

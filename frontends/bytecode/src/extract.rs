@@ -1,0 +1,192 @@
+//! The graphs of a whole program: its applets, its methods with their copies, and the leaves.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use tribunal_graphs::{ALLOCATION, Applet, Edge, EdgeKind, Graphs, Method, Point, Span};
+
+use crate::class::{Class, Dispatch, Invocation, Signature, split_name};
+use crate::hierarchy::{Hierarchy, MethodId, Target};
+use crate::{Error, Options, api, entries, flow};
+
+/// Beyond this, a method's arguments count as unknown.
+const MAX_COPIES: usize = 32;
+/// Edges, with a call counted once for each target.
+const MAX_EDGES: usize = 20_000_000;
+/// A keyword, so that no real package has this name.
+const UNNAMED_PACKAGE: &str = "default";
+
+/// The boolean arguments that are known, by their slots among the parameters.
+pub type Arguments = Vec<(usize, bool)>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Node<'c> {
+    Copy(MethodId<'c>, Arguments),
+    Library(&'c str, &'c Signature),
+    Foreign(&'c str, &'c Signature),
+    Allocation(&'c str),
+}
+
+pub struct Program<'h, 'c> {
+    pub hierarchy: &'h Hierarchy<'c>,
+    pub options: &'h Options,
+    /// In the order of the graphs' methods.
+    nodes: IndexSet<Node<'c>, FxBuildHasher>,
+    copies: FxHashMap<MethodId<'c>, usize>,
+    dispatches: FxHashMap<&'c Invocation, Rc<BTreeSet<Target<'c>>>>,
+    /// With whether each is open.
+    applets: IndexSet<(&'c str, bool), FxBuildHasher>,
+    files: IndexSet<&'c str, FxBuildHasher>,
+    edges: usize,
+}
+
+pub fn graphs(hierarchy: &Hierarchy, options: &Options) -> Result<Graphs, Error> {
+    let mut program = Program {
+        hierarchy,
+        options,
+        nodes: IndexSet::default(),
+        copies: FxHashMap::default(),
+        dispatches: FxHashMap::default(),
+        applets: IndexSet::default(),
+        files: IndexSet::default(),
+        edges: 0,
+    };
+    for class in hierarchy.classes.values() {
+        let with_code = (0..class.methods.len()).filter(|position| !class.methods[*position].code.ops.is_empty());
+        program.nodes.extend(with_code.map(|position| Node::Copy((&class.name, position), Vec::new())));
+    }
+    let mut methods = Vec::new();
+    while let Some(node) = program.nodes.get_index(methods.len()).cloned() {
+        methods.push(program.method(node)?);
+    }
+    program.mark_entries(&mut methods);
+    let applets = program.applets.iter().map(|&(name, open)| Applet {
+        name: if name.is_empty() { UNNAMED_PACKAGE.into() } else { name.replace('/', ".") },
+        open,
+        span: Span::default(),
+    });
+    let files = program.files.iter().map(ToString::to_string).collect();
+    Ok(Graphs { files, applets: applets.collect(), methods, ..Graphs::default() })
+}
+
+impl<'c> Program<'_, 'c> {
+    fn method(&mut self, node: Node<'c>) -> Result<Method, Error> {
+        Ok(match node {
+            Node::Copy(id, arguments) => {
+                let (class, method) = (&self.hierarchy.classes[id.0], self.hierarchy.method(id));
+                let file = self.files.insert_full(&class.source).0 as u32;
+                let points = flow::points(self, class, method, &arguments, file)?;
+                let span = flow::span(file, method.code.lines[0]);
+                Method { points, span, ..self.named(id.0, &method.signature) }
+            }
+            Node::Library(class, signature) => {
+                Method { library: true, points: leaf(class, signature), ..self.named(class, signature) }
+            }
+            Node::Allocation(class) => {
+                let signature = Signature::new(ALLOCATION, "");
+                Method { library: true, points: leaf(class, &signature), ..self.named(class, &signature) }
+            }
+            Node::Foreign(interface, signature) => Method {
+                applet: self.applets.insert_full((interface, true)).0,
+                name: signature.name.clone(),
+                descriptor: signature.descriptor.clone(),
+                ..Method::default()
+            },
+        })
+    }
+
+    fn named(&mut self, class: &'c str, signature: &Signature) -> Method {
+        let (package, class) = split_name(class);
+        let is_primitive_array = package.is_empty() && class.starts_with(char::is_lowercase) && class.ends_with(']');
+        Method {
+            applet: self.applets.insert_full((if is_primitive_array { "java/lang" } else { package }, false)).0,
+            class: class.into(),
+            name: signature.name.clone(),
+            descriptor: signature.descriptor.clone(),
+            private: true,
+            ..Method::default()
+        }
+    }
+
+    /// The copy for unknown arguments has all the runs of the others, so they stay private.
+    fn mark_entries(&self, methods: &mut [Method]) {
+        let (hierarchy, commands) = (self.hierarchy, entries::commands(self.hierarchy));
+        for (node, method) in self.nodes.iter().zip(methods) {
+            if let Node::Copy(id, arguments) = node
+                && arguments.is_empty()
+            {
+                let is_exported = entries::is_exported(hierarchy, &hierarchy.classes[id.0], hierarchy.method(*id));
+                method.private = !commands.contains(id) && !is_exported;
+                method.helper = hierarchy.is_card() && !commands.contains(id) && is_exported;
+            }
+        }
+    }
+
+    pub fn allocation(&mut self, class: &'c str) -> usize {
+        self.nodes.insert_full(Node::Allocation(class)).0
+    }
+
+    /// The methods that a call may run, and the class of what they throw if that is certain.
+    pub fn callees(
+        &mut self,
+        caller: &'c Class,
+        call: &'c Invocation,
+        known: &Arguments,
+    ) -> (Vec<usize>, Option<&'c str>) {
+        let find = || Rc::new(self.hierarchy.targets(caller, call));
+        // Only a special call depends on who makes it.
+        let targets = if call.dispatch == Dispatch::Special {
+            find()
+        } else {
+            self.dispatches.entry(call).or_insert_with(find).clone()
+        };
+        let thrown = match targets.first() {
+            Some(Target::Library(class)) if targets.len() == 1 && api::exception_superclass(class).is_some() => {
+                api::always_throws(class, &call.signature).then_some(*class)
+            }
+            _ => None,
+        };
+        let callees = targets.iter().map(|target| {
+            let node = match *target {
+                Target::Code(id) => self.copy(id, known),
+                Target::Library(class) => Node::Library(class, &call.signature),
+                Target::Foreign(interface) => Node::Foreign(interface, &call.signature),
+            };
+            self.nodes.insert_full(node).0
+        });
+        (callees.collect(), thrown)
+    }
+
+    fn copy(&mut self, id: MethodId<'c>, known: &Arguments) -> Node<'c> {
+        let node = Node::Copy(id, known.clone());
+        if self.nodes.contains(&node) {
+            return node;
+        }
+        let copies = self.copies.entry(id).or_default();
+        *copies += 1;
+        if *copies <= MAX_COPIES { node } else { Node::Copy(id, Vec::new()) }
+    }
+
+    pub fn count(&mut self, class: &Class, edges: &[Edge]) -> Result<(), Error> {
+        let size = |edge: &Edge| if let EdgeKind::Call(call) = &edge.kind { call.targets.len() } else { 1 };
+        self.edges += edges.iter().map(size).sum::<usize>();
+        if self.edges > MAX_EDGES {
+            let problem = format!("the graphs have more edges than the limit of {MAX_EDGES}");
+            return Err(Error::new(class.name.replace('/', "."), problem));
+        }
+        Ok(())
+    }
+}
+
+fn leaf(class: &str, signature: &Signature) -> Vec<Point> {
+    let results: &[_] = match api::gives_truth(class, signature) {
+        _ if api::always_throws(class, signature) => &[],
+        true => &[Some(true), Some(false)],
+        false => &[None],
+    };
+    let ends = results.iter().map(|result| EdgeKind::Return(*result)).chain([EdgeKind::Throw]);
+    let edges = ends.map(|kind| Edge { kind, span: Span::default() }).collect();
+    vec![Point { name: "library".into(), span: Span::default(), edges }]
+}

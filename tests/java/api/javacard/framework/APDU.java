@@ -1,0 +1,5 @@
+package javacard.framework;
+
+public final class APDU {
+    public byte[] getBuffer() { return null; }
+}

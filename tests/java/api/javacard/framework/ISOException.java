@@ -1,0 +1,5 @@
+package javacard.framework;
+
+public class ISOException extends RuntimeException {
+    public static void throwIt(short reason) {}
+}

@@ -1,0 +1,6 @@
+package javacard.framework;
+
+public class OwnerPIN {
+    public boolean check(byte[] pin, short offset, byte length) { return false; }
+    public boolean isValidated() { return false; }
+}
