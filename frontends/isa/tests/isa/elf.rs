@@ -35,3 +35,63 @@ fn library_routines_compute_what_they_should() {
     let run = inputs(&[("a0", 0x900), ("a1", 0x800), ("a2", 3)]).memory(0x800, b"abcd").run(&systems[7]);
     assert_eq!((&*run.outcome, run.cell(0x902), run.cell(0x903)), ("met", b'c'.into(), 0));
 }
+
+const C_PROGRAM: &str = r#"
+    static const unsigned short squares[] = {0, 1, 4, 9, 16, 25, 36, 49};
+    int counter;
+    __attribute__((noinline)) static int odd(int x) { return 2 * x + 1; }
+    __attribute__((noinline)) static int less(int x) { return x - 1; }
+    static int (*const steps[])(int) = {odd, less, odd};
+    int pick(unsigned key, int x) {
+        switch (key) {
+            case 0: return x + 3;
+            case 1: return odd(x) + 1;
+            case 2: return squares[x & 7];
+            case 3: return steps[x % 3u](x) - 1;
+            case 4: return "tribunal"[x & 7];
+            case 5: return counter += x;
+            case 6: return x * x / 7;
+            default: return 0;
+        }
+    }"#;
+
+#[test]
+fn compiled_c_runs_under_every_code_model() {
+    if !have(&[GCC]) {
+        return;
+    }
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("pick.c"), C_PROGRAM).unwrap();
+    for options in ["-O2", "-O0", "-Os -mcmodel=medany -msave-restore", "-O2 -mcmodel=medany -mno-relax", "-O2 -S"] {
+        let common = "-march=rv32imc -mabi=ilp32 -nostdlib -msmall-data-limit=0 -Wl,-e,0 pick.c -lgcc -o pick";
+        tool(folder.path(), GCC, &format!("{options} {common}"));
+        let spec = r#"machine rv32; program "pick"; delta d { call pick; mod counter; post #a0 == .a7; }"#;
+        let system = &try_lower(spec, folder.path()).unwrap().systems[0];
+        for (key, expected) in [(0, 10), (1, 16), (2, 49), (3, 5), (4, b'l'.into()), (5, 7), (6, 7), (7, 0)] {
+            let start = inputs(&[("a0", key), ("a1", 7), ("a7", expected)]).pinned(system);
+            assert_eq!(start.run(system).outcome, "met", "case {key} with {options}");
+        }
+    }
+}
+
+#[test]
+fn only_linked_files_of_this_machine_are_loaded_and_damage_is_survived() {
+    if !have(&[GCC]) {
+        return;
+    }
+    let (folder, spec) = (TempDir::new().unwrap(), "machine rv32; program \"f\"; delta d { call __clzsi2; }");
+    std::fs::write(folder.path().join("f.s"), "ret\n").unwrap();
+    for (options, fault) in [("-c -march=rv32i -mabi=ilp32", "not linked"), ("-nostdlib", "for another machine")] {
+        tool(folder.path(), GCC, &format!("{options} f.s -o f"));
+        assert!(try_lower(spec, folder.path()).unwrap_err().contains(fault));
+    }
+    tool(folder.path(), examples().join("routines/build"), "f");
+    let (whole, mut rng) = (std::fs::read(folder.path().join("f")).unwrap(), fastrand::Rng::with_seed(2));
+    let accepted = (0..400).filter(|_| {
+        let mut bytes = whole.clone();
+        (0..8).for_each(|_| bytes[rng.usize(..whole.len())] = [0, 0xff, rng.u8(..)][rng.usize(..3)]);
+        std::fs::write(folder.path().join("f"), bytes).unwrap();
+        try_lower(spec, folder.path()).is_ok()
+    });
+    assert!((50..390).contains(&accepted.count()));
+}

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tribunal_ir::evidence::Binding;
 use tribunal_ir::interpreter::{Interpreter, State};
-use tribunal_ir::{ArrayValue, Bits, Claim, IBig, Program, Scope, Sort, System, Value};
+use tribunal_ir::{ArrayValue, Bits, Claim, IBig, Op, Program, Scope, Sort, System, Value};
 use tribunal_syntax::Source;
 
 const MAX_STEPS: usize = 200_000;
@@ -61,6 +61,22 @@ impl Inputs {
         self
     }
 
+    /// Adds the registers and cells that the initial constraint equates with constants.
+    pub fn pinned(mut self, system: &System) -> Inputs {
+        let terms = &system.model.terms;
+        for term in terms.conjuncts(system.model.initial_constraint) {
+            let (Op::Eq, &[place, value]) = (terms.op(term), terms.operands(term)) else { continue };
+            match (terms.op(place), terms.as_const(value).map(number)) {
+                (Op::Var(_, var), Some(value)) => self.places.push((terms.variable(*var).name.clone(), value as i64)),
+                (Op::Select, Some(value)) => {
+                    self.memory.push((number(terms.as_const(terms.operands(place)[1]).unwrap()), value));
+                }
+                _ => {}
+            }
+        }
+        self
+    }
+
     fn value(&self, name: &str, sort: &Sort) -> Value {
         let word = |sort: &Sort, number: IBig| match sort {
             Sort::BitVec(width) => Value::Bits(Bits::new(*width, number)),
@@ -106,7 +122,8 @@ impl Inputs {
                     continue;
                 }
                 _ => {
-                    assert!(interpreter.has_finished(&state), "no rule covers this state");
+                    let is_axioms = model.locations.len() == 1;
+                    assert!(is_axioms || interpreter.has_finished(&state), "no rule covers this state");
                     format!("without: {}", unmet.map(|fact| &*fact.name).collect::<Vec<_>>().join("; "))
                 }
             };
@@ -116,7 +133,7 @@ impl Inputs {
     }
 }
 
-fn number(value: &Value) -> u64 {
+pub fn number(value: &Value) -> u64 {
     let Value::Bits(bits) = value else { panic!("{value} is not a word") };
     bits.unsigned().try_into().unwrap()
 }
@@ -128,6 +145,12 @@ impl Run<'_> {
 
     pub fn get(&self, name: &str) -> Option<u64> {
         self.global(name).map(number)
+    }
+
+    /// The addresses of the cells that are not zero.
+    pub fn cells_in_use(&self) -> Vec<u64> {
+        let Some(Value::Array(memory)) = self.global("mem") else { panic!("the model has no memory") };
+        memory.entries().map(|(address, _)| number(address)).collect()
     }
 
     pub fn cell(&self, address: u64) -> u64 {
@@ -156,4 +179,33 @@ pub fn tool(folder: &Path, program: impl AsRef<std::ffi::OsStr>, arguments: &str
         command.args(arguments.split(' ')).current_dir(folder).stdin(std::process::Stdio::null()).output().unwrap();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     output.stdout
+}
+
+/// The templates on the lines of a description that start with `keyword`, but for those that are
+/// not modelled if `only_modelled`.
+pub fn templates(description: &'static str, keyword: &str, only_modelled: bool) -> Vec<&'static str> {
+    let lines =
+        description.lines().filter(|line| line.starts_with(keyword) && !(only_modelled && line.contains("pre false")));
+    lines.map(|line| line.split('"').nth(1).unwrap()).collect()
+}
+
+/// A template with each word after the mnemonic replaced by `operand`, if that gives anything.
+pub fn fill(template: &str, mut operand: impl FnMut(&str) -> Option<String>) -> String {
+    let (mnemonic, rest) = template.split_once(' ').unwrap_or((template, ""));
+    let pieces = rest.split_inclusive([',', ' ', '(', ')']).map(|piece| {
+        let word = piece.trim_end_matches([',', ' ', '(', ')']);
+        operand(word).map_or(piece.to_owned(), |text| text + &piece[word.len()..])
+    });
+    format!("{mnemonic} {}", pieces.collect::<String>())
+}
+
+/// A number in the range, and often one at its ends or near zero.
+pub fn edgy(rng: &mut fastrand::Rng, least: i64, most: i64) -> i64 {
+    [least, most, rng.i64(-2..=2).clamp(least, most), rng.i64(least..=most), rng.i64(least..=most)][rng.usize(..5)]
+}
+
+/// The goal's facts that are not plainly true.
+pub fn open_facts(system: &System) -> Vec<&str> {
+    let Claim::Delta { goal, .. } = &system.properties[0].claim else { panic!("not a delta") };
+    goal.iter().filter(|fact| fact.term != tribunal_ir::Terms::TRUE).map(|fact| &*fact.name).collect()
 }
