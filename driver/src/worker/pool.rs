@@ -43,12 +43,14 @@ struct Waiting<'a> {
     ticket: Ticket,
     title: String,
     threads: usize,
+    is_urgent: bool,
     recipe: Recipe<'a>,
 }
 
 struct Worker {
     title: String,
     threads: usize,
+    is_urgent: bool,
     process: Process,
     route: Vec<Pass>,
     counts: Counts,
@@ -118,14 +120,21 @@ impl<'a> Pool<'a> {
 
     pub fn submit(&mut self, title: String, threads: usize, recipe: impl FnOnce() -> Job + 'a) -> Ticket {
         self.tickets += 1;
-        self.waiting.push_back(Waiting { ticket: Ticket(self.tickets), title, threads, recipe: Box::new(recipe) });
+        self.waiting.push_back(Waiting {
+            ticket: Ticket(self.tickets),
+            title,
+            threads,
+            is_urgent: false,
+            recipe: Box::new(recipe),
+        });
         Ticket(self.tickets)
     }
 
-    /// Like `submit`, but ahead of every job that has not started.
+    /// Like `submit`, but its first turn comes before any other job's.
     pub fn submit_first(&mut self, title: String, recipe: impl FnOnce() -> Job + 'a) -> Ticket {
         let ticket = self.submit(title, 1, recipe);
         self.waiting.rotate_right(1);
+        self.waiting[0].is_urgent = true;
         ticket
     }
 
@@ -188,19 +197,28 @@ impl<'a> Pool<'a> {
     /// Workers with fewer whole turns come first, and a job that has not started has had none.
     fn share_threads(&mut self) {
         let turns = |worker: &Worker| worker.time().as_millis() / TURN.as_millis();
-        let order =
-            self.workers.iter().map(|(ticket, worker)| (turns(worker), worker.running_since.is_none(), *ticket));
-        let (fresh, seasoned): (Vec<_>, Vec<_>) = order.sorted().partition(|(turns, ..)| *turns == 0);
-        let mut free = self.limits.threads;
-        fresh.iter().for_each(|(.., ticket)| self.offer(*ticket, &mut free));
-        while free > 0
-            && self.workers.len() < self.limits.threads.saturating_add(MAX_PAUSED)
-            && let Some(job) = self.waiting.pop_front()
+        let order = self.workers.iter().sorted_by_key(|(_, worker)| (turns(worker), worker.running_since.is_none()));
+        let mut classes: [Vec<Ticket>; 3] = Default::default();
+        for (ticket, worker) in order {
+            classes[if turns(worker) > 0 { 2 } else { usize::from(!worker.is_urgent) }].push(*ticket);
+        }
+        let ([urgent, fresh, seasoned], free) = (classes, &mut { self.limits.threads });
+        urgent.into_iter().for_each(|ticket| self.offer(ticket, free));
+        self.start_while(free, |_, job| job.is_urgent);
+        fresh.into_iter().for_each(|ticket| self.offer(ticket, free));
+        let room = self.limits.threads.saturating_add(MAX_PAUSED);
+        self.start_while(free, |workers, _| workers < room);
+        seasoned.into_iter().for_each(|ticket| self.offer(ticket, free));
+    }
+
+    /// `admits` gets the number of workers and the next job.
+    fn start_while(&mut self, free: &mut usize, admits: impl Fn(usize, &Waiting) -> bool) {
+        while *free > 0
+            && let Some(job) = self.waiting.pop_front_if(|job| admits(self.workers.len(), job))
         {
             self.start(job);
-            free -= 1;
+            *free -= 1;
         }
-        seasoned.iter().for_each(|(.., ticket)| self.offer(*ticket, &mut free));
     }
 
     fn offer(&mut self, ticket: Ticket, free: &mut usize) {
@@ -210,7 +228,7 @@ impl<'a> Pool<'a> {
         *free -= if wanted <= *free { wanted } else { 0 };
     }
 
-    fn start(&mut self, Waiting { ticket, title, threads, recipe }: Waiting) {
+    fn start(&mut self, Waiting { ticket, title, threads, is_urgent, recipe }: Waiting) {
         tracing::info!("starting {title}");
         let postbox = self.postbox.clone();
         match Process::start(&recipe(), move |message| drop(postbox.send((ticket, message)))) {
@@ -219,7 +237,17 @@ impl<'a> Pool<'a> {
                 let running_since = Some(Instant::now());
                 self.workers.insert(
                     ticket,
-                    Worker { title, threads, process, route, counts, earlier_turns, running_since, peak_bytes: 0 },
+                    Worker {
+                        title,
+                        threads,
+                        is_urgent,
+                        process,
+                        route,
+                        counts,
+                        earlier_turns,
+                        running_since,
+                        peak_bytes: 0,
+                    },
                 );
             }
             Err(error) => {

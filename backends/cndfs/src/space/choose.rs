@@ -13,6 +13,8 @@ use crate::program::{Interval, OpenChoice, Transition};
 /// So many combinations are never sampled.
 const ALWAYS_TRIED: u64 = 1 << 12;
 const MIN_SAMPLE: u64 = 64;
+/// A sample starts with so many small values, which make the most readable counterexamples.
+const SMALL_DRAWS: u64 = 12;
 const CHECK_EVERY: u64 = 1 << 14;
 /// What a successor costs besides its words, in keys and notes, with the slack of growing lists.
 const BYTES_PER_SUCCESSOR: u64 = 48;
@@ -30,7 +32,10 @@ impl Chooser {
         Chooser { values: Vec::new(), breadth: breadth.max(MIN_SAMPLE), landmarks: Vec::new(), tried: 0 }
     }
 
-    fn draw(&self, rng: &mut Rng, range: Interval) -> i64 {
+    fn draw(&self, rng: &mut Rng, range: Interval, is_small: bool) -> i64 {
+        if is_small {
+            return rng.i64(-1..4).clamp(range.lo, range.hi);
+        }
         let (any, nudge) = (rng.i64(range.lo..=range.hi), rng.i64(-1..=1));
         let value = match rng.u32(..8) {
             0 | 1 => rng.i64(-2..10),
@@ -65,10 +70,10 @@ impl Evaluator<'_> {
             self.chooser.landmarks.extend(self.program.exprs.constants());
         }
         let rng = &mut Rng::with_seed(action as u64);
-        'sample: for _ in 0..self.chooser.breadth {
+        'sample: for drawn in 0..self.chooser.breadth {
             for (position, choice) in step.open.iter().enumerate() {
                 let Some(range) = self.range(choice, state) else { continue 'sample };
-                self.pick(position, self.chooser.draw(rng, range), out, state.len())?;
+                self.pick(position, self.chooser.draw(rng, range, drawn < SMALL_DRAWS), out, state.len())?;
             }
             self.fire(action, step, state, out)?;
         }

@@ -33,7 +33,6 @@ pub struct Frame<'a> {
     pub error_sink: Option<LocationId>,
     /// Where the first statement of the current `atomic` starts in the source.
     pub atomic_start: Option<usize>,
-    last_labelled: Option<LocationId>,
     /// The closing brace as a location, if it has to be a step.
     closing: Option<LocationId>,
 }
@@ -54,7 +53,6 @@ impl Frame<'_> {
             loops: Vec::new(),
             error_sink: None,
             atomic_start: None,
-            last_labelled: None,
             closing: None,
         }
     }
@@ -114,7 +112,6 @@ impl<'a> Builder<'a> {
             }
             if let Some(at) = at {
                 self.model.locations[at].name = label.text.to_owned();
-                self.frame.last_labelled = Some(at);
             }
         }
         Ok(())
@@ -224,19 +221,11 @@ impl<'a> Builder<'a> {
 
     fn while_loop(&mut self, it: &'a Loop<'a, Expr<'a>>, head: LocationId, next: Target) -> Result<()> {
         let again = self.target(head);
-        let has_hints = !it.invariants.is_empty() || it.decreases.is_some();
-        // A plain `while true` has nothing to test, and starts where its body does.
-        let untested = matches!(*it.control.kind, ExprKind::Bool(true)) && !has_hints;
-        let body = if untested && !it.body.is_empty() && self.frame.last_labelled != Some(head) {
-            again
-        } else {
-            let body = self.entrance(&it.body, again);
-            self.add_hints(head, &it.invariants, it.decreases.as_ref())?;
-            self.begin(head, &it.header);
-            let condition = self.condition(&it.control)?;
-            self.branch(condition, body, next)?;
-            body
-        };
+        let body = self.entrance(&it.body, again);
+        self.add_hints(head, &it.invariants, it.decreases.as_ref())?;
+        self.begin(head, &it.header);
+        let condition = self.condition(&it.control)?;
+        self.branch(condition, body, next)?;
         self.loop_body(&it.body, body, again, next)
     }
 

@@ -19,13 +19,14 @@ fn each_statement_and_test_is_one_step() {
     assert_eq!(counts("var x: 0..3 = 0; if * { x := 1; } else if * || x > 0 { skip; }"), (6, 6));
     assert_eq!(counts("proc p() { skip; } p(); skip;"), (4, 3));
     assert_eq!(counts("while true {}"), (1, 1));
+    assert_eq!(counts("var x = false; while true { x := !x; }"), (4, 4));
 }
 
 #[test]
 fn locals_are_forgotten_when_their_scope_ends() {
-    assert_eq!(counts("while true { var x: 0..9; skip; }").0, 11);
+    assert_eq!(counts("while true { var x: 0..9; skip; }").0, 12);
     assert_eq!(counts("if true { var x: 0..9; } skip;").0, 4);
-    assert_eq!(counts("while true { var x: 0..9; break; } skip;").0, 13);
+    assert_eq!(counts("while true { var x: 0..9; break; } skip;").0, 14);
 }
 
 #[test]

@@ -5,14 +5,14 @@ use tribunal_ir::{Claim, LtlNode};
 use crate::search::{Graph, check, counts, lower};
 
 #[test]
-fn peterson_has_two_threads_that_start_at_their_first_label() {
+fn peterson_has_two_threads_that_start_with_their_arguments() {
     let text = include_str!("../../../../examples/imp/peterson.imp");
     check(text, "mutex=holds served_if_fair=temporal served=temporal errors=holds");
     check(
         &text.replace("turn := 1 - me", "turn := me"),
         "mutex=violated served_if_fair=temporal served=temporal errors=holds",
     );
-    let program = lower(&format!("{text} invariant started: !(a@idle && b@idle && a.me == 0 && b.me == 1);"));
+    let program = lower(&format!("{text} invariant started: !(a.me == 0 && b.me == 1);"));
     let (model, properties) = (&program.systems[0].model, &program.systems[0].properties);
     let (graph, Claim::Unreachable(patterns)) = (Graph::of(model), &properties[3].claim) else { panic!() };
     assert_eq!((model.threads.len(), graph.initial), (2, 1));
