@@ -193,6 +193,7 @@ pub enum Language {
     Dve,
     #[value(alias = "horn")]
     Smt2,
+    Spec,
     Tir,
 }
 

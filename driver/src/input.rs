@@ -102,6 +102,7 @@ fn lower(language: Language, source: &Source, args: &ModelArgs) -> Result<Lowere
         Language::Msr => tribunal_tdl::lower_msr(source),
         Language::Sd => tribunal_isa::lower(source, args.file.parent().unwrap_or(&args.file)),
         Language::Smt2 => tribunal_horn::lower(source),
+        Language::Spec => tribunal_nets::lower(source),
         Language::Tir => match tribunal_ir::text::parse(source.name(), source.text()) {
             Ok(program) => Ok(Lowered { program, warnings: Vec::new() }),
             Err(error) => Err(Diagnostic::at(error.range, error.message)),

@@ -52,7 +52,7 @@ impl Witness {
             Evidence::Trace(trace) => story(task, trace, None).map(Witness::Run),
             Evidence::Lasso { trace, loop_start } => story(task, trace, Some(*loop_start)).map(Witness::Run),
             Evidence::Invariant(proof) => Some(Witness::Proof(lemmas(&task.model, proof))),
-            Evidence::Exhaustion { .. } => None,
+            Evidence::Exhaustion { .. } | Evidence::Cover(_) => None,
         }
     }
 }

@@ -5,6 +5,7 @@ mod evidence;
 mod examples;
 mod input;
 mod layout;
+mod nets;
 mod plugins;
 mod random_imp;
 mod support;

@@ -21,6 +21,7 @@ pub enum Evidence {
         states: u64,
     },
     Invariant(Invariant),
+    Cover(crate::cover::Cover),
 }
 
 impl Evidence {
@@ -42,6 +43,7 @@ impl Evidence {
             Evidence::Lasso { .. } => "lasso",
             Evidence::Exhaustion { .. } => "exhaustion",
             Evidence::Invariant(_) => "invariant",
+            Evidence::Cover(_) => "cover",
         }
     }
 }

@@ -5,6 +5,7 @@
 //! from any source. [`text::print`]`(&program)` and [`text::parse`]`(file_name, text)` convert to
 //! and from `.tir` files.
 
+pub mod cover;
 pub mod evidence;
 mod id;
 pub mod interpreter;
@@ -20,6 +21,7 @@ mod term;
 pub mod text;
 mod validate;
 mod value;
+pub mod view;
 pub mod wire;
 
 pub use dashu_int::{IBig, UBig, ops as number_ops};

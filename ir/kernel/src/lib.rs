@@ -3,6 +3,7 @@
 //! It trusts the task, the interpreter and, for symbolic proofs, a solver. It trusts nothing in
 //! the evidence, and shares no search code with any backend.
 
+mod cover;
 mod cycles;
 mod exhaustion;
 mod invariant;
@@ -60,6 +61,7 @@ pub fn check(task: &Task, evidence: &Evidence, solvers: &[&dyn Solvers], limits:
         Evidence::Trace(trace) => run::check(task, trace, None)?,
         Evidence::Lasso { trace, loop_start } => run::check(task, trace, Some(*loop_start))?,
         Evidence::Exhaustion { .. } => exhaustion::check(task, limits)?,
+        Evidence::Cover(cover) => return Ok(Accepted { solvers: cover::check(task, cover, solvers, limits.time)? }),
         Evidence::Invariant(invariant) => {
             return Ok(Accepted { solvers: invariant::check(task, invariant, solvers, limits.time)? });
         }

@@ -2,6 +2,7 @@
 //!
 //! Passes know no backend. Each returns the way to carry evidence back to the task that it got.
 
+mod count;
 mod inline;
 mod interleave;
 mod plan;
@@ -25,6 +26,7 @@ pub enum Pass {
     Simplify,
     Inline,
     Interleave,
+    Count,
 }
 
 impl fmt::Display for Pass {
@@ -33,6 +35,7 @@ impl fmt::Display for Pass {
             Pass::Simplify => "simplify",
             Pass::Inline => "inline",
             Pass::Interleave => "interleave",
+            Pass::Count => "count",
         })
     }
 }

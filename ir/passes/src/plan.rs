@@ -26,6 +26,7 @@ impl Pass {
             Pass::Simplify => (None, &[]),
             Pass::Inline => (Some(Calls), &[Recursion, Modal]),
             Pass::Interleave => (Some(Threads), &[Spawning, Calls, Deadlock, Liveness, Modal, Delta]),
+            Pass::Count => (Some(Spawning), &[Calls, Integers, Names, Arrays, Deadlock, Liveness, Modal, Delta]),
         }
     }
 }
@@ -38,8 +39,11 @@ pub fn plan(task: Task, accepts: &BTreeSet<Feature>, purpose: Purpose) -> Result
         let (feature, span) = shape_of(route.task()).features.into_iter().rfind(|(used, _)| !accepts.contains(used))?;
         Some(Obstacle { reason: format!("it does not handle {feature}"), span })
     };
-    let available: &[Pass] =
-        if purpose == Purpose::Count { &[Pass::Inline] } else { &[Pass::Inline, Pass::Interleave] };
+    let available: &[Pass] = match purpose {
+        Purpose::Count => &[Pass::Inline],
+        _ if accepts.contains(&Feature::Integers) => &[Pass::Inline, Pass::Interleave, Pass::Count],
+        _ => &[Pass::Inline, Pass::Interleave],
+    };
     let passes = best_chain(shape_of(&task).features.into_keys().collect(), accepts, available);
     let mut route = Route::apply(task, &passes)?;
     // What no chain removes may yet be sliced away, so only the real result decides.

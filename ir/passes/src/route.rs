@@ -3,7 +3,7 @@
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::{Shape, Task};
 
-use crate::{CarryError, Obstacle, Pass, Run, WayBack, inline, interleave, simplify};
+use crate::{CarryError, Obstacle, Pass, Run, WayBack, count, inline, interleave, simplify};
 
 pub struct Route {
     /// The original, then each pass's output.
@@ -38,6 +38,7 @@ impl Route {
             Pass::Simplify => simplify::apply(input, &shape),
             Pass::Inline => inline::apply(input)?,
             Pass::Interleave => interleave::apply(input)?,
+            Pass::Count => count::apply(input)?,
         };
         self.tasks.push(output);
         self.passes.push(pass);

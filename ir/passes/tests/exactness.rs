@@ -76,3 +76,30 @@ fn simplify_is_exact_on_one_thread_and_finds_work() {
     let shrinks = |size: fn(&Task) -> usize| routes.iter().any(|route| size(route.task()) < size(route.original()));
     assert!(shrinks(|task| task.model.rules.len()) && shrinks(|task| task.model.globals.len()));
 }
+
+#[test]
+fn count_keeps_the_verdict_and_leaves_no_thread() {
+    let options = Options { calls: false, ..Options::ALL };
+    let mut verdicts = [0, 0];
+    for seed in 0..100 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut model = tribunal_generate::model(rng, &options);
+        let property = tribunal_generate::property(rng, &mut model, Kind::Unreachable);
+        let Ok(route) = Route::apply(Task { model, property }, &[Pass::Count]) else { continue };
+        if route.task().model.rules.len() > 300 {
+            continue;
+        }
+        assert_eq!(validate_task(route.task()), Ok(()), "seed {seed}");
+        assert!(route.task().model.threads.is_empty());
+        let proof = Evidence::Exhaustion { states: 0 };
+        let holds = accepts(route.task(), &proof);
+        assert_eq!(holds, accepts(route.original(), &proof), "seed {seed}");
+        verdicts[usize::from(holds)] += 1;
+        for run in (0..6).filter_map(|_| tribunal_generate::walk(rng, route.task())) {
+            if accepts(route.task(), &run) {
+                assert!(accepts(route.original(), &route.carry_back(run).unwrap().evidence), "seed {seed}");
+            }
+        }
+    }
+    assert!(verdicts.iter().all(|count| *count > 10), "{verdicts:?}");
+}

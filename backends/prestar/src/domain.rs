@@ -1,0 +1,62 @@
+//! What the search needs to know of sets of states.
+
+use tribunal_ir::cover::Cover;
+use tribunal_ir::evidence::Trace;
+use tribunal_ir::view::Bounds;
+use tribunal_plugin::Unknown;
+
+/// A state that the forward run has reached.
+pub type StateId = usize;
+
+/// Each with the step that leads on from it.
+pub type Predecessors<D> = Vec<(<D as Domain>::Step, <D as Domain>::Element)>;
+
+pub enum Forward {
+    Going,
+    Done,
+    Bad(StateId),
+}
+
+/// Symbolic sets of one task's states, and a concrete forward run beside them.
+pub trait Domain {
+    type Element: Clone;
+    type Step;
+
+    /// An element entails another only if its key is within the other's.
+    fn key(element: &Self::Element) -> &[Bounds];
+
+    /// Called only where the keys allow it.
+    fn entails(&mut self, element: &Self::Element, general: &Self::Element) -> Result<bool, Unknown>;
+
+    fn bad(&mut self) -> Result<Vec<Self::Element>, Unknown>;
+
+    /// Exactly the states with a step into the element, but for some that are in it or unreachable.
+    fn predecessors(&mut self, element: &Self::Element) -> Result<Predecessors<Self>, Unknown>;
+
+    /// An estimate of the steps from an initial state, or `None` if the facts show that no run arrives.
+    fn distance(&mut self, element: &Self::Element) -> Option<u64>;
+
+    /// A state of the element that is initial, or that the forward run has met.
+    fn reached(&mut self, element: &Self::Element) -> Result<Option<StateId>, Unknown>;
+
+    /// A larger element that the forward run has not met either.
+    fn guess(&mut self, element: &Self::Element) -> Result<Option<Self::Element>, Unknown>;
+
+    /// Takes a step from a state of the predecessor that it came with.
+    fn advance(&mut self, state: StateId, step: &Self::Step) -> Result<StateId, Unknown>;
+
+    /// Explores one more state.
+    fn run_forward(&mut self) -> Result<Forward, Unknown>;
+
+    fn states(&self) -> u64;
+
+    /// The work done so far, counted so that a unit takes some nanoseconds.
+    fn effort(&self) -> u64;
+
+    /// Why plain Pre* must end on this task, if it must.
+    fn termination(&self) -> Option<&'static str>;
+
+    fn trace(&self, bad: StateId) -> Result<Trace, Unknown>;
+
+    fn cover(self, elements: Vec<Self::Element>) -> Cover;
+}

@@ -1,0 +1,44 @@
+//! A proof of unreachability by backward closure.
+
+use serde::{Deserialize, Serialize};
+
+use crate::view::Region;
+use crate::{Pattern, Terms};
+
+/// A set of states that has no initial state, and that has each bad state and each predecessor of
+/// its own states, unless the facts show that state to be unreachable.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cover {
+    pub elements: Elements,
+    pub facts: Facts,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Elements {
+    /// Over the task's [`Net`](crate::view::Net), whose counters the facts speak of.
+    Regions(Vec<Region>),
+    /// Over the task's [`Rewriting`](crate::view::Rewriting), whose variables `terms` has under
+    /// their own ids. The facts speak of its skeleton: they count the atoms at each location.
+    Configurations { terms: Terms, patterns: Vec<Pattern> },
+}
+
+/// What holds of every reachable marking.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Facts {
+    /// Counters that stay zero. A rule that needs one of them is dead.
+    pub empty: Vec<u32>,
+    /// Sets of counters that are never all zero.
+    pub traps: Vec<Vec<u32>>,
+    pub ceilings: Vec<Ceiling>,
+}
+
+/// A weighted sum of counters that no step increases, such as a place invariant. Its weights are
+/// `weights` plus the multiples of `traps`. Each trap holds a token, so the sum by `weights` alone
+/// stays that much below the greatest initial value of the whole.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ceiling {
+    /// Counters, each with its weight.
+    pub weights: Vec<(u32, u32)>,
+    /// Positions in [`Facts::traps`], each with its weight.
+    pub traps: Vec<(u32, u32)>,
+}
