@@ -7,6 +7,7 @@ mod error;
 mod files;
 mod input;
 mod limits;
+mod naming;
 mod portfolio;
 mod progress;
 mod registry;

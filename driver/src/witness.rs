@@ -4,7 +4,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tribunal_ir::evidence::{Evidence, Invariant, Step, Trace};
 use tribunal_ir::interpreter::{Frame, Interpreter, State};
-use tribunal_ir::{Action, Claim, Id, Model, Op, Scope, Span, Task, TermId, ThreadId, Value, VarId, text};
+use tribunal_ir::{Action, Claim, Id, Model, Op, Pattern, Scope, Span, Task, TermId, ThreadId, Value, VarId, text};
+
+use crate::naming::Naming;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Witness {
@@ -28,6 +30,15 @@ pub struct Told {
     pub threads: Vec<String>,
     pub action: String,
     pub changes: Vec<Change>,
+    pub spawned: Vec<Spawned>,
+    /// Those of `threads` that end with this step.
+    pub ended: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spawned {
+    pub thread: String,
+    pub arguments: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,16 +101,18 @@ struct Narrator<'m> {
     interpreter: Interpreter<'m>,
     state: State,
     thread_names: Vec<String>,
+    naming: Naming,
 }
 
 fn story(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Option<Story> {
     let (model, interpreter) = (&task.model, Interpreter::new(&task.model));
     let state = interpreter.start(&trace.start).ok()?;
     let thread_names = model.threads.values().map(|thread| thread.name.clone()).collect();
-    let mut narrator = Narrator { model, interpreter, state, thread_names };
+    let mut narrator = Narrator { model, interpreter, state, thread_names, naming: Naming::new(model) };
     let initial = narrator.initial();
     let steps = trace.steps.iter().map(|step| narrator.take(step)).collect::<Option<Vec<_>>>()?;
     let ending = narrator.ending(&task.property.claim, loop_start.is_some_and(|start| start < steps.len()));
+    let ending = ending + &narrator.naming.order().map(|order| format!("; in order, {order}")).unwrap_or_default();
     Some(Story { initial, steps, loop_start, ending })
 }
 
@@ -146,7 +159,36 @@ impl Narrator<'_> {
         }
         let (file, line) = place(model, rule.span);
         let threads = step.threads.iter().map(|thread| self.thread_names[thread.index()].clone()).collect();
-        Some(Told { file, line, threads, action: rule.label.clone(), changes })
+        let spawned = (self.thread_names.len() - rule.spawns.len()..self.thread_names.len()).map(|index| Spawned {
+            thread: self.thread_names[index].clone(),
+            arguments: self.parameters(ThreadId::new(index)).map(|(_, value)| value).collect(),
+        });
+        let ended = step.threads.iter().filter(|thread| self.state.location(**thread).is_none());
+        let ended = ended.map(|thread| self.thread_names[thread.index()].clone()).collect();
+        Some(Told { file, line, threads, action: rule.label.clone(), changes, spawned: spawned.collect(), ended })
+    }
+
+    /// The names and values of the parameters in a thread's top frame.
+    fn parameters(&self, thread: ThreadId) -> impl Iterator<Item = (&str, String)> {
+        let frame = self.state.threads[thread].last().into_iter();
+        let slots =
+            frame.flat_map(|frame| self.model.procedure_at(frame.location).parameters().iter().zip(&frame.locals));
+        slots.map(|(var, value)| {
+            let variable = self.model.terms.variable(*var);
+            (variable.name.as_str(), show(value, variable.signed, &self.naming))
+        })
+    }
+
+    /// Says which threads match, for a pattern of several.
+    fn culprits(&self, patterns: &[Pattern]) -> Option<String> {
+        let threads = patterns.iter().find_map(|pattern| self.interpreter.find_match(&self.state, pattern).ok()?)?;
+        let mut described = threads.iter().filter_map(|thread| {
+            let location = &self.model.locations[self.state.location(*thread)?].name;
+            let values = self.parameters(*thread).map(|(name, value)| format!("{name} = {value}")).join(", ");
+            let with = if values.is_empty() { "" } else { " with " };
+            Some(format!("; {} is at {location}{with}{values}", self.thread_names[thread.index()]))
+        });
+        (threads.len() > 1).then(|| described.join(""))
     }
 
     fn note_frame(&self, changes: &mut Vec<Change>, prefix: &str, thread: ThreadId, before: Option<&Frame>) {
@@ -160,8 +202,10 @@ impl Narrator<'_> {
 
     fn note(&self, changes: &mut Vec<Change>, prefix: &str, var: VarId, before: Option<&Value>, after: &Value) {
         let variable = self.model.terms.variable(var);
-        if before != Some(after) {
-            differences(changes, format!("{prefix}{}", variable.name), before, after, variable.signed);
+        if before != Some(after) && !self.model.legend.hidden.contains(&var) {
+            differences(changes, format!("{prefix}{}", variable.name), before, after, &|value| {
+                show(value, variable.signed, &self.naming)
+            });
         }
     }
 
@@ -175,7 +219,8 @@ impl Narrator<'_> {
             threads.collect::<String>()
         };
         match claim {
-            Claim::Unreachable(_) | Claim::Modal(_) => "the property fails here".into(),
+            Claim::Unreachable(bad) => format!("the property fails here{}", self.culprits(bad).unwrap_or_default()),
+            Claim::Modal(_) => "the property fails here".into(),
             Claim::DeadlockFree => format!("no step is possible{}", whereabouts()),
             Claim::Delta { .. } if loops => "the loop repeats for ever, and the goal is never met".into(),
             _ if loops => "the loop repeats for ever".into(),
@@ -191,30 +236,38 @@ impl Narrator<'_> {
 }
 
 /// Names only the cells that changed.
-fn differences(changes: &mut Vec<Change>, name: String, before: Option<&Value>, after: &Value, signed: bool) {
+fn differences(
+    changes: &mut Vec<Change>,
+    name: String,
+    before: Option<&Value>,
+    after: &Value,
+    show: &dyn Fn(&Value) -> String,
+) {
     match (before, after) {
         (Some(before), _) if before == after => {}
         (Some(Value::Vector(before)), Value::Vector(after)) => {
             for (index, (before, after)) in before.iter().zip(after.iter()).enumerate().filter(|(_, (a, b))| a != b) {
-                differences(changes, format!("{name}[{index}]"), Some(before), after, signed);
+                differences(changes, format!("{name}[{index}]"), Some(before), after, show);
             }
         }
         (Some(Value::Array(before)), Value::Array(after)) if before.default() == after.default() => {
             for index in before.entries().merge(after.entries()).map(|(index, _)| index).dedup() {
-                differences(changes, format!("{name}[{index}]"), Some(before.get(index)), after.get(index), signed);
+                differences(changes, format!("{name}[{index}]"), Some(before.get(index)), after.get(index), show);
             }
         }
-        _ => changes.push(Change { variable: name, value: show(after, signed) }),
+        _ => changes.push(Change { variable: name, value: show(after) }),
     }
 }
 
-fn show(value: &Value, signed: bool) -> String {
+fn show(value: &Value, signed: bool, naming: &Naming) -> String {
+    let show = |value| show(value, signed, naming);
     match value {
+        Value::Real(name) => naming.of(name),
         Value::Bits(bits) if signed => bits.signed().to_string(),
-        Value::Vector(cells) => format!("[{}]", cells.iter().map(|cell| show(cell, signed)).join(", ")),
+        Value::Vector(cells) => format!("[{}]", cells.iter().map(show).join(", ")),
         Value::Array(array) => {
-            let entries = array.entries().map(|(index, value)| format!("{index}: {}, ", show(value, signed)));
-            format!("[{}else {}]", entries.collect::<String>(), show(array.default(), signed))
+            let entries = array.entries().map(|(index, value)| format!("{index}: {}, ", show(value)));
+            format!("[{}else {}]", entries.collect::<String>(), show(array.default()))
         }
         other => other.to_string(),
     }

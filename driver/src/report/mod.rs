@@ -1,5 +1,6 @@
 //! The result of deciding a model's properties. Its serialised form is the JSON that users script against.
 
+mod chart;
 pub mod text;
 
 use std::collections::BTreeMap;

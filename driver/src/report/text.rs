@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 use itertools::Itertools;
 
-use super::{EvidenceReport, PropertyReport, Report, Verdict};
+use super::{EvidenceReport, PropertyReport, Report, Verdict, chart};
 use crate::witness::{Change, Told};
 use crate::worker::Status;
 
@@ -117,18 +117,21 @@ pub fn details(name: &str, evidence: &EvidenceReport, explain: bool) -> String {
         }
         _ => return String::new(),
     };
-    table(&[vec![], vec![heading]]) + &table(&rows).lines().map(|line| format!("  {line}\n")).collect::<String>()
+    let chart = chart::lines(evidence.steps.as_deref().unwrap_or_default(), explain);
+    table(&[vec![], vec![heading]])
+        + &table(&rows).lines().map(|line| format!("  {line}\n")).collect::<String>()
+        + &table(&chart.into_iter().map(|line| vec![line]).collect_vec())
 }
 
 fn run(evidence: &EvidenceReport, steps: &[Told], whole: bool) -> Vec<Vec<String>> {
     let fit = |text: String, limit| if whole { text } else { clipped(text, limit) };
-    let has_threads =
-        steps.iter().flat_map(|step| &step.threads).unique().nth(1).is_some() || evidence.loop_start.is_some();
+    let has_threads = steps.iter().flat_map(|step| &step.threads).unique().nth(1).is_some()
+        || steps.iter().any(|step| !step.spawned.is_empty())
+        || evidence.loop_start.is_some();
     let row = |index: usize| {
         let step = &steps[index];
         let threads = if has_threads { step.threads.join(", ") } else { String::new() };
-        let (action, changed) =
-            (fit(step.action.clone(), MAX_CELL_CHARS), fit(changes(&step.changes), MAX_STATE_CHARS));
+        let (action, changed) = (fit(step.action.clone(), MAX_CELL_CHARS), fit(effects(step), MAX_STATE_CHARS));
         vec![(index + 1).to_string(), place(&step.file, step.line), threads, action, changed]
     };
     let stretch = |from: usize, to: usize| -> Vec<Vec<String>> {
@@ -160,10 +163,19 @@ fn place(file: &Option<String>, line: Option<u32>) -> String {
     file.as_ref().zip(line).map(|(file, line)| format!("{file}:{line}")).unwrap_or_default()
 }
 
+fn effects(step: &Told) -> String {
+    let mut spawned = step.spawned.iter().map(|new| match &new.arguments[..] {
+        [] => new.thread.clone(),
+        arguments => format!("{}({})", new.thread, arguments.join(", ")),
+    });
+    let starts = (!step.spawned.is_empty()).then(|| format!("starts {}", spawned.join(", ")));
+    [changes(&step.changes)].into_iter().filter(|changes| !changes.is_empty()).chain(starts).join("; ")
+}
+
 fn changes(changes: &[Change]) -> String {
     changes.iter().map(|change| format!("{} = {}", change.variable, change.value)).join(", ")
 }
 
-fn clipped(text: String, limit: usize) -> String {
+pub(super) fn clipped(text: String, limit: usize) -> String {
     text.char_indices().nth(limit).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
 }
