@@ -5,6 +5,7 @@
 mod count;
 mod inline;
 mod interleave;
+mod monitor;
 mod plan;
 mod route;
 mod simplify;
@@ -27,6 +28,7 @@ pub enum Pass {
     Inline,
     Interleave,
     Count,
+    Monitor,
 }
 
 impl fmt::Display for Pass {
@@ -34,6 +36,7 @@ impl fmt::Display for Pass {
         f.write_str(match self {
             Pass::Simplify => "simplify",
             Pass::Inline => "inline",
+            Pass::Monitor => "monitor",
             Pass::Interleave => "interleave",
             Pass::Count => "count",
         })

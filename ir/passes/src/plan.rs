@@ -24,6 +24,7 @@ impl Pass {
         use Feature::*;
         match self {
             Pass::Simplify => (None, &[]),
+            Pass::Monitor => (Some(Modal), &[]),
             Pass::Inline => (Some(Calls), &[Recursion, Modal]),
             Pass::Interleave => (Some(Threads), &[Spawning, Calls, Deadlock, Liveness, Modal, Delta]),
             Pass::Count => (Some(Spawning), &[Calls, Integers, Names, Arrays, Deadlock, Liveness, Modal, Delta]),
@@ -41,8 +42,8 @@ pub fn plan(task: Task, accepts: &BTreeSet<Feature>, purpose: Purpose) -> Result
     };
     let available: &[Pass] = match purpose {
         Purpose::Count => &[Pass::Inline],
-        _ if accepts.contains(&Feature::Integers) => &[Pass::Inline, Pass::Interleave, Pass::Count],
-        _ => &[Pass::Inline, Pass::Interleave],
+        _ if accepts.contains(&Feature::Integers) => &[Pass::Monitor, Pass::Inline, Pass::Interleave, Pass::Count],
+        _ => &[Pass::Monitor, Pass::Inline, Pass::Interleave],
     };
     let passes = best_chain(shape_of(&task).features.into_keys().collect(), accepts, available);
     let mut route = Route::apply(task, &passes)?;

@@ -3,7 +3,7 @@
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::{Shape, Task};
 
-use crate::{CarryError, Obstacle, Pass, Run, WayBack, count, inline, interleave, simplify};
+use crate::{CarryError, Obstacle, Pass, Run, WayBack, count, inline, interleave, monitor, simplify};
 
 pub struct Route {
     /// The original, then each pass's output.
@@ -36,6 +36,7 @@ impl Route {
         }
         let (output, way_back) = match pass {
             Pass::Simplify => simplify::apply(input, &shape),
+            Pass::Monitor => monitor::apply(input)?,
             Pass::Inline => inline::apply(input)?,
             Pass::Interleave => interleave::apply(input)?,
             Pass::Count => count::apply(input)?,

@@ -1,10 +1,12 @@
 //! Seeded random models, with small finite state spaces, and properties of them.
 
+mod modal;
 mod model;
 mod property;
 mod term;
 mod walk;
 
+pub use modal::modal;
 pub use model::model;
 pub use property::{Kind, property};
 pub use walk::walk;
