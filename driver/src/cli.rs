@@ -30,6 +30,8 @@ pub enum Command {
     Explore(Explore),
     /// Check saved evidence, running no backend
     Validate(Validate),
+    /// Check one applet against its spec, and a saved proof that the specs are enough
+    Admit(Admit),
     /// Print a model's IR
     Lower(Lower),
     /// List a model's properties, their shapes and the backends that apply
@@ -95,6 +97,16 @@ pub struct Validate {
     pub limits: LimitArgs,
     #[command(flatten)]
     pub common: CommonArgs,
+}
+
+#[derive(Args)]
+pub struct Admit {
+    #[command(flatten)]
+    pub check: Check,
+    /// The applet to be loaded
+    pub applet: String,
+    /// A file written by `check --evidence`, with the proof of a decomposition
+    pub proof: PathBuf,
 }
 
 #[derive(Args)]

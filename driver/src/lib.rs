@@ -14,6 +14,7 @@ mod registry;
 mod report;
 mod routes;
 mod saved;
+mod sequents;
 mod vacuity;
 mod witness;
 mod worker;

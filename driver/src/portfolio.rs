@@ -65,6 +65,23 @@ pub struct Results {
     pub runs: Vec<Run>,
 }
 
+impl Run {
+    pub fn new(property: usize, backend: String) -> Run {
+        Run {
+            property,
+            backend,
+            solver: None,
+            route: Vec::new(),
+            status: Status::Cancelled,
+            reason: None,
+            counts: Vec::new(),
+            time: Duration::ZERO,
+            check_time: Duration::ZERO,
+            peak_bytes: 0,
+        }
+    }
+}
+
 impl Support {
     pub fn claimed(&self) -> &Claimed {
         match self {
@@ -139,18 +156,8 @@ impl<'a> Race<'a> {
         let job = move || Job::Decide(search(task_of(question), backend, solver, &portfolio.limits));
         self.jobs.insert(self.pool.submit(title, threads, job), (self.results.runs.len(), Stage::Searching));
         self.entrants.push(backend);
-        self.results.runs.push(Run {
-            property,
-            backend: backend.capabilities.name.clone(),
-            solver: solver.map(|solver| solver.description.name().into()),
-            route: Vec::new(),
-            status: Status::Cancelled,
-            reason: None,
-            counts: Vec::new(),
-            time: Duration::ZERO,
-            check_time: Duration::ZERO,
-            peak_bytes: 0,
-        });
+        let solver = solver.map(|solver| solver.description.name().into());
+        self.results.runs.push(Run { solver, ..Run::new(property, backend.capabilities.name.clone()) });
     }
 
     fn take(&mut self, ticket: Ticket, finished: Finished) {

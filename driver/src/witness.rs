@@ -8,10 +8,13 @@ use tribunal_ir::{Action, Claim, Id, Model, Op, Pattern, Scope, Span, Task, Term
 
 use crate::naming::Naming;
 
+use crate::sequents::Derivation;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Witness {
     Run(Story),
     Proof(Vec<Lemma>),
+    Sequents(Derivation),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +33,8 @@ pub struct Told {
     pub threads: Vec<String>,
     pub action: String,
     pub changes: Vec<Change>,
+    /// How many frames the stack has after the step, for a property about calls.
+    pub depth: Option<usize>,
     pub spawned: Vec<Spawned>,
     /// Those of `threads` that end with this step.
     pub ended: Vec<String>,
@@ -63,6 +68,7 @@ impl Witness {
             Evidence::Trace(trace) => story(task, trace, None).map(Witness::Run),
             Evidence::Lasso { trace, loop_start } => story(task, trace, Some(*loop_start)).map(Witness::Run),
             Evidence::Invariant(proof) => Some(Witness::Proof(lemmas(&task.model, proof))),
+            Evidence::Sequents(proof) => Some(Witness::Sequents(Derivation::of(task, proof))),
             Evidence::Exhaustion { .. } | Evidence::Cover(_) => None,
         }
     }
@@ -102,13 +108,15 @@ struct Narrator<'m> {
     state: State,
     thread_names: Vec<String>,
     naming: Naming,
+    is_about_calls: bool,
 }
 
 fn story(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Option<Story> {
     let (model, interpreter) = (&task.model, Interpreter::new(&task.model));
     let state = interpreter.start(&trace.start).ok()?;
     let thread_names = model.threads.values().map(|thread| thread.name.clone()).collect();
-    let mut narrator = Narrator { model, interpreter, state, thread_names, naming: Naming::new(model) };
+    let is_about_calls = matches!(task.property.claim, Claim::Modal(_));
+    let mut narrator = Narrator { model, interpreter, state, thread_names, is_about_calls, naming: Naming::new(model) };
     let initial = narrator.initial();
     let steps = trace.steps.iter().map(|step| narrator.take(step)).collect::<Option<Vec<_>>>()?;
     let ending = narrator.ending(&task.property.claim, loop_start.is_some_and(|start| start < steps.len()));
@@ -159,13 +167,23 @@ impl Narrator<'_> {
         }
         let (file, line) = place(model, rule.span);
         let threads = step.threads.iter().map(|thread| self.thread_names[thread.index()].clone()).collect();
+        let depth = self.is_about_calls.then(|| self.state.threads[step.threads[0]].len());
         let spawned = (self.thread_names.len() - rule.spawns.len()..self.thread_names.len()).map(|index| Spawned {
             thread: self.thread_names[index].clone(),
             arguments: self.parameters(ThreadId::new(index)).map(|(_, value)| value).collect(),
         });
         let ended = step.threads.iter().filter(|thread| self.state.location(**thread).is_none());
         let ended = ended.map(|thread| self.thread_names[thread.index()].clone()).collect();
-        Some(Told { file, line, threads, action: rule.label.clone(), changes, spawned: spawned.collect(), ended })
+        Some(Told {
+            file,
+            line,
+            threads,
+            action: rule.label.clone(),
+            changes,
+            depth,
+            spawned: spawned.collect(),
+            ended,
+        })
     }
 
     /// The names and values of the parameters in a thread's top frame.

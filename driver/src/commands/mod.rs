@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod admit;
 mod check;
 mod explore;
 mod list;
@@ -16,6 +17,7 @@ pub fn run(command: Command, started: Instant) -> Result<Exit, Error> {
         Command::Check(args) => check::run(&args, started),
         Command::Explore(args) => explore::run(&args, started),
         Command::Validate(args) => validate::run(&args, started),
+        Command::Admit(args) => admit::run(&args, started),
         Command::Lower(args) => lower::run(&args).map(|()| Exit::Success),
         Command::Properties(args) => list::properties(&args).map(|()| Exit::Success),
         Command::Plugins(args) => list::plugins(&args).map(|()| Exit::Success),

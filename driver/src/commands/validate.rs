@@ -56,7 +56,8 @@ pub fn run(args: &Validate, started: Instant) -> Result<Exit, Error> {
         return Err(Error::Usage(format!("{} holds no evidence{subject}", args.evidence.display())));
     }
     let (names, claims): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
-    let judged = judge_all(args, &input, names.iter().zip(claims), limits)?;
+    let (registry, wants_queries) = (Registry::discover(&[], limits.time_left())?, args.proofs.queries.is_some());
+    let judged = judge_all(&input, names.iter().zip(claims), &registry, &args.solver, wants_queries, limits)?;
 
     let accepted = names.iter().zip(&judged).filter_map(|(name, judged)| Some((&name[..], judged.as_ref().ok()?)));
     let saving = save_queries(args.proofs.queries.as_deref(), &accepted.collect_vec());
@@ -76,22 +77,23 @@ pub fn run(args: &Validate, started: Instant) -> Result<Exit, Error> {
     })
 }
 
-fn judge_all<'a>(
-    args: &Validate,
+pub fn judge_all<'a>(
     input: &Input,
     entries: impl Iterator<Item = (&'a String, Claimed)>,
+    registry: &Registry,
+    solver: &str,
+    wants_queries: bool,
     limits: Limits,
 ) -> Result<Vec<Result<Support, Stop>>, Error> {
-    let registry = Registry::discover(&[], limits.time_left())?;
-    registry.solver(&args.solver)?;
-    let solvers = &registry.kernel_solvers(|name| name != args.solver);
+    registry.solver(solver)?;
+    let solvers = &registry.kernel_solvers(|name| name != solver);
     let questions: BTreeMap<_, _> = input.properties().map(|question| (&question.1.name, question)).collect();
     let mut pool = Pool::new(limits);
     let tickets = entries.map(|(name, claimed)| {
         let (model, property) = *questions.get(name)?;
         Some(pool.submit(format!("checking {name}"), 1, move || {
             let task = Task { model: model.clone(), property: property.clone() };
-            let (time, wants_queries) = (limits.time_left(), args.proofs.queries.is_some());
+            let time = limits.time_left();
             Job::Judge(Trial { task, claimed, solvers: solvers.clone(), states: None, time, wants_queries })
         }))
     });

@@ -1,5 +1,6 @@
 //! The result of deciding a model's properties. Its serialised form is the JSON that users script against.
 
+mod calls;
 mod chart;
 pub mod text;
 
@@ -15,6 +16,7 @@ use crate::error::{Error, Exit};
 use crate::files;
 use crate::portfolio::{Results, Run, Support};
 use crate::progress::how_far;
+use crate::sequents::Derivation;
 use crate::witness::{Change, Lemma, Told, Witness};
 use crate::worker::Status;
 
@@ -75,6 +77,8 @@ pub struct EvidenceReport {
     pub ending: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub invariants: Option<Vec<Lemma>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub derivation: Option<Derivation>,
 }
 
 #[derive(Serialize)]
@@ -173,6 +177,7 @@ impl EvidenceReport {
                 (report.initial, report.steps) = (Some(story.initial), Some(story.steps));
                 (report.loop_start, report.ending) = (story.loop_start, Some(story.ending));
             }
+            Some(Witness::Sequents(derivation)) => report.derivation = Some(derivation),
             Some(Witness::Proof(lemmas)) => report.invariants = Some(lemmas),
             None => {}
         }

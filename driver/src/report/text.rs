@@ -91,6 +91,7 @@ pub fn advice(status: Status) -> Option<&'static str> {
 pub fn summary(evidence: &EvidenceReport) -> String {
     let counted = |count: u64, unit| format!(" of {} {unit}{}", HumanCount(count), if count == 1 { "" } else { "s" });
     let size = evidence.states.map(|states| counted(states, "state"));
+    let size = size.or(evidence.derivation.as_ref().map(|proof| counted(proof.sequents as u64, "sequent")));
     let size = size.or(evidence.steps.as_ref().map(|steps| counted(steps.len() as u64, "step"))).unwrap_or_default();
     let listed = |preface, names: &[String]| {
         if names.is_empty() { String::new() } else { format!("{preface} {}", names.join(" and ")) }
@@ -108,6 +109,10 @@ pub fn summary(evidence: &EvidenceReport) -> String {
 pub fn details(name: &str, evidence: &EvidenceReport, explain: bool) -> String {
     let (heading, rows) = match (&evidence.steps, &evidence.invariants) {
         (Some(steps), _) => (format!("{name} is violated by this run:"), run(evidence, steps, explain)),
+        _ if explain && let Some(proof) = &evidence.derivation => {
+            let heading = if proof.lines.is_empty() { "a proof too long to show." } else { "this proof:" };
+            (format!("{name} has {heading}"), proof.lines.iter().map(|line| vec![line.clone()]).collect())
+        }
         (_, Some(lemmas)) if explain && lemmas.is_empty() => (format!("{name} needs no invariant."), Vec::new()),
         (_, Some(lemmas)) if explain => {
             let rows = lemmas
@@ -150,7 +155,20 @@ fn run(evidence: &EvidenceReport, steps: &[Told], whole: bool) -> Vec<Vec<String
     let mut rows =
         initial.map(|initial| vec![format!("start: {}", fit(changes(initial), MAX_STATE_CHARS))]).collect_vec();
     let loop_start = evidence.loop_start.unwrap_or(steps.len());
-    rows.extend(stretch(0, loop_start));
+    let branch = |(index, text): super::calls::Row| match index {
+        Some(index) => {
+            let step = &steps[index];
+            vec![
+                (index + 1).to_string(),
+                place(&step.file, step.line),
+                text,
+                fit(changes(&step.changes), MAX_STATE_CHARS),
+            ]
+        }
+        None => vec![text],
+    };
+    let tree = super::calls::tree(steps, whole).map(|tree| tree.into_iter().map(branch).collect());
+    rows.extend(tree.unwrap_or_else(|| stretch(0, loop_start)));
     if loop_start < steps.len() {
         rows.push(vec!["loop:".into()]);
         rows.extend(stretch(loop_start, steps.len()));

@@ -25,7 +25,8 @@ pub fn judge(trial: Trial) -> Result<Judgement, Stop> {
         CarryError::Malformed => Stop::new(Status::Rejected, error),
         CarryError::LoopDoesNotClose => Stop::new(Status::Unknown, error),
     })?;
-    let needs_solver = carried.evidence.is_proof() && !matches!(carried.evidence, Evidence::Exhaustion { .. });
+    let needs_solver =
+        carried.evidence.is_proof() && !matches!(carried.evidence, Evidence::Exhaustion { .. } | Evidence::Sequents(_));
     let solvers = trial.solvers.iter().filter(|_| needs_solver).map(|path| Ok(load(path)?.into_solvers()));
     let solvers: Vec<_> = solvers.filter_map(Result::transpose).collect::<Result<_, Stop>>()?;
     let solvers: Vec<&dyn Solvers> = solvers.iter().map(|solvers| solvers as _).collect();

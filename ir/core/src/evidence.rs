@@ -22,6 +22,7 @@ pub enum Evidence {
     },
     Invariant(Invariant),
     Cover(crate::cover::Cover),
+    Sequents(SequentProof),
 }
 
 impl Evidence {
@@ -44,6 +45,7 @@ impl Evidence {
             Evidence::Exhaustion { .. } => "exhaustion",
             Evidence::Invariant(_) => "invariant",
             Evidence::Cover(_) => "cover",
+            Evidence::Sequents(_) => "sequent-proof",
         }
     }
 }

@@ -9,6 +9,7 @@ mod exhaustion;
 mod invariant;
 mod modal;
 mod run;
+mod sequents;
 mod temporal;
 
 use std::time::Duration;
@@ -19,6 +20,7 @@ use tribunal_ir::solver::Solvers;
 use tribunal_ir::{EvalError, Task};
 
 pub use invariant::invariant_queries;
+pub use sequents::{Inference, Premise, sequent_inferences};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
@@ -62,6 +64,7 @@ pub fn check(task: &Task, evidence: &Evidence, solvers: &[&dyn Solvers], limits:
         Evidence::Lasso { trace, loop_start } => run::check(task, trace, Some(*loop_start))?,
         Evidence::Exhaustion { .. } => exhaustion::check(task, limits)?,
         Evidence::Cover(cover) => return Ok(Accepted { solvers: cover::check(task, cover, solvers, limits.time)? }),
+        Evidence::Sequents(proof) => sequents::check(task, proof, limits.time)?,
         Evidence::Invariant(invariant) => {
             return Ok(Accepted { solvers: invariant::check(task, invariant, solvers, limits.time)? });
         }

@@ -1,5 +1,7 @@
 //! Sorts points into groups that the formulas cannot tell apart, and lists the steps between groups.
 
+use std::collections::HashMap;
+
 use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -53,6 +55,9 @@ pub struct Step {
     pub to: usize,
 }
 
+/// The steps of one kind, with `None` for an end that may be anywhere.
+pub type Wider = (Act, Option<usize>, Option<usize>);
+
 pub struct Grouping {
     kinds: Set<Kind>,
     pub groups: Set<Group>,
@@ -61,6 +66,15 @@ pub struct Grouping {
     pub sees_points: bool,
     /// Every step that the model has.
     pub steps: Set<Step>,
+    /// How many of them each generalisation covers.
+    pub sizes: HashMap<Wider, usize>,
+}
+
+impl Step {
+    /// The widest first. A transfer always has one that leaves out where it goes.
+    pub fn generalisations(self) -> [Wider; 3] {
+        [(self.act, None, None), (self.act, Some(self.from), None), (self.act, None, Some(self.to))]
+    }
 }
 
 impl Act {
@@ -110,7 +124,9 @@ impl Grouping {
         });
         let mut members = vec![Vec::new(); groups.len()];
         group_of.iter().for_each(|(location, group)| members[*group].push(location));
-        Grouping { kinds, groups, members, sees_points, steps: steps(model, &group_of) }
+        let steps = steps(model, &group_of);
+        let sizes = steps.iter().flat_map(|step| step.generalisations()).counts();
+        Grouping { kinds, groups, members, sees_points, steps, sizes }
     }
 
     pub fn kind(&self, group: usize) -> &Kind {

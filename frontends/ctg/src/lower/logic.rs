@@ -12,7 +12,7 @@ use tribunal_ir::{Abbreviation, Event, EventKind, Modal, ModalNode, Model, Reach
 
 use super::Statement;
 use super::cast::Cast;
-use super::groups::{Act, Grouping, Owner, Step};
+use super::groups::{Act, Grouping, Owner, Step, Wider};
 use crate::formula::{ACTIVE, Atom, Crossing, Formula, Node, NodeId, SetId, Steps, Term, Variable};
 
 /// The most steps and groups that are tried against the instances of one question.
@@ -220,13 +220,17 @@ impl Compiler<'_> {
         Ok(Some(self.wanted.insert_full(self.instance(node, values)).0))
     }
 
+    /// Leaves out each end that makes no difference.
     fn events(&self, steps: Vec<Step>) -> Vec<Event> {
         if steps.len() == self.grouping.steps.len() && !steps.is_empty() {
             return vec![Event { kind: EventKind::Any, from: None, to: None }];
         }
-        let event =
-            |Step { act, from, to }| Event { kind: act.event(), from: Some(from), to: (act != Act::Tau).then_some(to) };
-        steps.into_iter().map(event).collect()
+        let chosen = steps.iter().flat_map(|step| step.generalisations()).counts();
+        let widest = steps.iter().map(|step| {
+            let is_whole = |wider: &Wider| chosen[wider] == self.grouping.sizes[wider];
+            step.generalisations().into_iter().find(is_whole).unwrap_or((step.act, Some(step.from), Some(step.to)))
+        });
+        widest.unique().map(|(act, from, to)| Event { kind: act.event(), from, to }).collect()
     }
 
     fn is_under_check(&self, group: usize) -> bool {

@@ -84,6 +84,11 @@ impl<'m> Interpreter<'m> {
         self.model
     }
 
+    /// The rules whose first mover is there.
+    pub fn rules_at(&self, location: LocationId) -> &[RuleId] {
+        &self.rules_at[location]
+    }
+
     /// The initial state with these values.
     pub fn start(&self, bindings: &[Binding]) -> Result<State, Refusal> {
         let model = self.model;

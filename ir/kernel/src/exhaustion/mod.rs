@@ -10,7 +10,8 @@ use tribunal_ir::interpreter::{Interpreter, State};
 use tribunal_ir::{Claim, EventKind, Modal, ModalNode, Task};
 
 use self::product::has_accepted_run;
-use self::space::{Set, Space};
+pub use self::space::Set;
+use self::space::Space;
 use crate::cycles::Duty;
 use crate::modal::{Demands, Logic, Standing};
 use crate::{Failure, Limits};

@@ -1,0 +1,251 @@
+//! The check of a sequent proof: every premise of every sequent is in the proof.
+//!
+//! By induction over a run, each state and each duty that it has reached is covered by a sequent
+//! of the lemma for its top frame. Sequents that no run reaches only add to what must be checked.
+
+mod frames;
+mod sides;
+
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use tribunal_ir::evidence::{Sequent, SequentProof};
+use tribunal_ir::{Claim, LocationId, LocationKind, Modal, RuleId, Task};
+
+use self::frames::{Change, Frames, Next, Returned};
+use self::sides::{Met, Rules};
+use crate::Failure;
+use crate::modal::{Act, Label};
+
+/// How one sequent follows from others.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Inference {
+    /// An assumption is false there, so it needs no premise.
+    pub is_impossible: bool,
+    pub premises: Vec<Premise>,
+}
+
+/// What one next state needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Premise {
+    pub rule: RuleId,
+    /// The lemma for the procedure that the step calls.
+    pub lemma: Option<usize>,
+    /// Positions in the sequent's own lemma: after the step, or after the callee has returned.
+    pub sequents: Vec<usize>,
+}
+
+/// A way in which a lemma's procedure returns.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Exit {
+    boxes: usize,
+    from: Option<u32>,
+    globals: u32,
+    returned: Returned,
+}
+
+struct Checker<'a> {
+    task: &'a Task,
+    frames: Frames<'a>,
+    rules: Rules<'a>,
+    heads: FxHashMap<Sequent, usize>,
+    /// The sequents of the lemma at hand, with their positions.
+    members: FxHashMap<Sequent, usize>,
+    /// How the sequent at hand follows, if that is asked for.
+    inference: Option<Inference>,
+    deadline: Option<Instant>,
+    visits: u64,
+}
+
+fn rejected(reason: impl Into<String>) -> Failure {
+    Failure::Rejected(reason.into())
+}
+
+pub fn check(task: &Task, proof: &SequentProof, time: Option<Duration>) -> Result<(), Failure> {
+    run(task, proof, time, None)
+}
+
+/// Checks a proof, and gives the inference for each sequent, in order.
+pub fn sequent_inferences(task: &Task, proof: &SequentProof) -> Result<Vec<Inference>, Failure> {
+    let mut inferences = Vec::new();
+    run(task, proof, None, Some(&mut inferences)).map(|()| inferences)
+}
+
+fn run(
+    task: &Task,
+    proof: &SequentProof,
+    time: Option<Duration>,
+    mut record: Option<&mut Vec<Inference>>,
+) -> Result<(), Failure> {
+    let no_formula = Modal::default();
+    let formula = match &task.property.claim {
+        Claim::Modal(formula) => Some(formula),
+        Claim::Unreachable(_) => None,
+        _ => return Err(rejected("sequents prove only modal formulas and unreachability")),
+    };
+    let heads = proof.lemmas.iter().enumerate().skip(1).filter_map(|(number, lemma)| Some((*lemma.first()?, number)));
+    let mut checker = Checker {
+        task,
+        frames: Frames::new(task, &proof.stores)?,
+        rules: Rules::new(&task.model, formula.unwrap_or(&no_formula), &proof.sides)?,
+        heads: heads.collect(),
+        members: FxHashMap::default(),
+        inference: None,
+        deadline: time.and_then(|time| Instant::now().checked_add(time)),
+        visits: 0,
+    };
+    let exits: Vec<_> = proof.lemmas.iter().map(|lemma| checker.exits(lemma)).try_collect()?;
+    if proof.lemmas.is_empty() {
+        return Err(rejected("it has no lemma"));
+    }
+    for (number, lemma) in proof.lemmas.iter().enumerate() {
+        checker.members = lemma.iter().copied().zip(0..).collect();
+        if number == 0 {
+            checker.initial(formula)?;
+        }
+        for (position, sequent) in lemma.iter().enumerate() {
+            checker.inference = record.is_some().then(Inference::default);
+            checker.sequent(*sequent, number == 0, &exits).map_err(|failure| match failure {
+                Failure::Rejected(reason) => {
+                    let at = &task.model.locations[sequent.location].name;
+                    rejected(format!("sequent {number}.{}, at `{at}`: {reason}", position + 1))
+                }
+                undecided => undecided,
+            })?;
+            record.iter_mut().for_each(|record| record.extend(checker.inference.take()));
+        }
+    }
+    Ok(())
+}
+
+impl Checker<'_> {
+    fn keep_time(&mut self) -> Result<(), Failure> {
+        self.visits += 1;
+        let is_late =
+            self.visits.is_multiple_of(256) && self.deadline.is_some_and(|deadline| Instant::now() > deadline);
+        if is_late { Err(Failure::Undecided("time ran out".into())) } else { Ok(()) }
+    }
+
+    /// Also checks that the lemma's sequents are well formed.
+    fn exits(&mut self, lemma: &[Sequent]) -> Result<Vec<Exit>, Failure> {
+        let mut exits = Vec::new();
+        for &sequent in lemma {
+            self.keep_time()?;
+            if !self.frames.fits(sequent) || !self.rules.has(sequent.sides) {
+                return Err(rejected("a sequent does not fit the model"));
+            }
+            if self.frames.may_return(sequent.location)
+                && let Met::Boxes(boxes) =
+                    self.meet(sequent.globals, Some((sequent.location, sequent.locals)), sequent.sides)?
+            {
+                for Next { globals, change, .. } in self.frames.successors(sequent)? {
+                    if let Change::Return(returned) = change {
+                        exits.push(Exit { boxes, from: self.rules.group(sequent.location), globals, returned });
+                    }
+                }
+            }
+        }
+        Ok(if exits.len() > 1 { exits.into_iter().unique().collect() } else { exits })
+    }
+
+    fn initial(&mut self, formula: Option<&Modal>) -> Result<(), Failure> {
+        let has_cut = self.task.model.locations.values().any(|location| matches!(location.kind, LocationKind::Cut(_)));
+        // A goal is silent on some runs, and no run may reach a cut.
+        let goals = formula
+            .map(|formula| Some(formula.root()))
+            .into_iter()
+            .chain((has_cut || formula.is_none()).then_some(None));
+        let sides = goals.map(|goal| self.rules.initial(goal)).collect_vec();
+        for (globals, frame) in self.frames.initial()? {
+            self.require(globals, frame, &sides).map_err(|_| rejected("it leaves out an initial state"))?;
+        }
+        Ok(())
+    }
+
+    fn meet(&mut self, globals: u32, frame: Option<(LocationId, u32)>, sides: u32) -> Result<Met, Failure> {
+        let frames = &self.frames;
+        self.rules.meet(sides, |term| frames.holds(globals, frame, term))
+    }
+
+    /// The boxes that are left once the state itself is known to be good, unless it is impossible.
+    fn state(&mut self, globals: u32, frame: Option<(LocationId, u32)>, sides: u32) -> Result<Option<usize>, Failure> {
+        match self.meet(globals, frame, sides)? {
+            Met::Impossible => Ok(None),
+            Met::False => Err(rejected("the goal is false")),
+            Met::Boxes(boxes) => self.frames.require_good(globals, frame).map(|()| Some(boxes)),
+        }
+    }
+
+    fn sequent(&mut self, sequent: Sequent, is_outermost: bool, exits: &[Vec<Exit>]) -> Result<(), Failure> {
+        self.keep_time()?;
+        let Some(boxes) = self.state(sequent.globals, Some((sequent.location, sequent.locals)), sequent.sides)? else {
+            self.inference.iter_mut().for_each(|inference| inference.is_impossible = true);
+            return Ok(());
+        };
+        if self.rules.asks_nothing(boxes) {
+            return Ok(());
+        }
+        let from = self.rules.group(sequent.location);
+        for Next { rule, globals, change } in self.frames.successors(sequent)? {
+            let (act, frame) = match change {
+                Change::Goto(frame) => (Act::Internal, frame),
+                Change::Return(returned) if is_outermost => (self.frames.act(returned), None),
+                // Each caller answers for what follows.
+                Change::Return(_) => {
+                    self.note(rule, None);
+                    continue;
+                }
+                Change::Call { caller, callee: (location, locals) } => {
+                    let label = Label { act: Act::Call, from, to: self.rules.group(location) };
+                    for &(sides, waiting) in self.rules.call(boxes, label).iter() {
+                        let lemma = self.heads.get(&Sequent { location, globals, locals, sides }).copied();
+                        let lemma = lemma.ok_or_else(|| self.missing("no lemma is about the call of", location))?;
+                        self.note(rule, Some(lemma));
+                        exits[lemma].iter().try_for_each(|exit| self.resume(caller, waiting, exit))?;
+                    }
+                    continue;
+                }
+            };
+            let label = Label { act, from, to: frame.and_then(|(location, _)| self.rules.group(location)) };
+            let sides = self.rules.step(boxes, label, frame.is_none());
+            self.note(rule, None);
+            self.require(globals, frame, &sides)?;
+        }
+        Ok(())
+    }
+
+    fn resume(&mut self, caller: (LocationId, u32), waiting: usize, exit: &Exit) -> Result<(), Failure> {
+        self.keep_time()?;
+        let Some(frame) = self.frames.resume(caller, exit.returned) else { return Ok(()) };
+        let label = Label { act: self.frames.act(exit.returned), from: exit.from, to: self.rules.group(caller.0) };
+        let sides = self.rules.resume(exit.boxes, label, waiting)?;
+        self.require(exit.globals, Some(frame), &sides)
+    }
+
+    /// A state in which the thread has ended has no next state, and so needs no sequent.
+    fn require(&mut self, globals: u32, frame: Option<(LocationId, u32)>, sides: &[u32]) -> Result<(), Failure> {
+        for &sides in sides {
+            let Some((location, locals)) = frame else {
+                self.state(globals, None, sides)?;
+                continue;
+            };
+            let position = self.members.get(&Sequent { location, globals, locals, sides });
+            let position = *position.ok_or_else(|| self.missing("no sequent covers the next state in", location))?;
+            let premise = self.inference.as_mut().and_then(|inference| inference.premises.last_mut());
+            premise.into_iter().for_each(|premise| premise.sequents.push(position));
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, rule: RuleId, lemma: Option<usize>) {
+        if let Some(inference) = &mut self.inference {
+            inference.premises.push(Premise { rule, lemma, sequents: Vec::new() });
+        }
+    }
+
+    fn missing(&self, problem: &str, location: LocationId) -> Failure {
+        let model = &self.task.model;
+        rejected(format!("{problem} `{}`, at `{}`", model.procedure_at(location).name, model.locations[location].name))
+    }
+}
