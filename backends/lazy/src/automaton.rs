@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use tribunal_ir::{Evaluator, IBig, Op, TermId, Terms, Value, VarId};
+use tribunal_ir::{Evaluator, IBig, Op, Sort, TermId, Terms, Value, VarId};
 
 use crate::context::{Context, NEXT, Result};
 
@@ -100,6 +100,18 @@ impl Automaton {
         numbers.sorted().dedup().collect()
     }
 
+    /// Whether the edges use only truth values and linear integer arithmetic.
+    pub fn is_arithmetic(&self, terms: &Terms) -> bool {
+        let varies = |term: &&TermId| terms.as_const(**term).is_none();
+        terms.subterms(self.edges.iter().flat_map(Edge::terms)).into_iter().all(|term| match terms.op(term) {
+            Op::Mul => terms.operands(term).iter().filter(varies).count() == 1,
+            Op::Div | Op::Mod | Op::Quot | Op::Rem => !varies(&&terms.operands(term)[1]),
+            Op::Forall(_) | Op::ForallIn(_) => false,
+            _ => matches!(terms.sort(term), Sort::Bool | Sort::Int),
+        })
+    }
+
+    /// Whether no edge has several sources.
     pub fn is_linear(&self) -> bool {
         self.edges.iter().all(|edge| edge.sources.len() <= 1)
     }

@@ -21,7 +21,7 @@ const SLOW_CHECK: Duration = Duration::from_millis(20);
 const FIRST_TIME_LIMIT: Duration = Duration::from_millis(400);
 
 /// Why a technique cannot finish its step.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Stop {
     /// The run is over.
     Run(Unknown),

@@ -3,6 +3,7 @@
 mod automaton;
 mod blocks;
 mod context;
+mod decide;
 mod deep;
 mod guess;
 mod lower;
@@ -17,7 +18,7 @@ use tribunal_ir::{Claim, Feature, Task, Terms};
 use tribunal_plugin::{Backend, Capabilities, Host, Unknown};
 
 use context::Context;
-use schedule::Outcome;
+
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lazy;
@@ -34,16 +35,7 @@ impl Backend for Lazy {
             return Err(Unknown::Unsupported("this backend decides only unreachability".into()));
         };
         let cx = &mut Context::new(Terms::with_variables_of(&task.model.terms), host);
-        let (mut graph, vocabulary) = lower::lower(cx, &task.model, patterns)?;
-        blocks::reduce(cx, &mut graph, 0)?;
-        let sliced = blocks::slice(cx, &graph);
-        Ok(match schedule::run(cx, &sliced.automaton)? {
-            Outcome::Violated(derivation) => Evidence::Trace(trace::trace(cx, &graph, &sliced, &derivation)?),
-            Outcome::Safe(lemmas) => {
-                let labels = proof::labels(cx, &sliced, lemmas)?;
-                Evidence::Invariant(proof::state(cx, &task.model, &graph, &vocabulary, &labels))
-            }
-        })
+        Ok(decide::decide(cx, &task.model, patterns)?)
     }
 }
 

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use tribunal_ir::evidence::{Invariant, Summary};
 use tribunal_ir::{Id, Model, Op, ProcedureId, Rewriter, Scope, TermId, Terms};
-use tribunal_symbolic::{Constraint, Relation, free_variables};
+use tribunal_symbolic::{Constraint, Relation, conjuncts, free_variables, project};
 
 use crate::automaton::{Automaton, ERROR, EdgeId};
-use crate::blocks::{Graph, Role, Sliced};
+use crate::blocks::{BlockId, Case, Graph, Role, Sliced};
 use crate::context::{Context, Result, Session, Stop};
 use crate::lower::Vocabulary;
 
@@ -83,6 +83,49 @@ fn support(
         }
     }
     Ok(spare.into_iter().filter(|((shifted, _), _)| core.contains(shifted)).map(|(_, lemma)| lemma).collect())
+}
+
+/// The labels of the whole automaton, from those of the cases that it was split into.
+pub fn join_cases(cx: &mut Context, graph: &Graph, whole: &Sliced, cases: &[Case], mut labels: Vec<TermId>) -> Result<Vec<TermId>> {
+    let mut session = Session::open(cx)?;
+    for (point, blocks) in graph.eliminated.iter().rev().take_while(|(point, _)| graph.points[*point].role == Role::Case) {
+        let conditions = blocks.iter().map(|block| weakest_precondition(cx, &mut session, graph, *block, &labels));
+        let conditions: Vec<TermId> = conditions.try_collect()?;
+        labels[*point] = cx.terms.and(conditions);
+    }
+    let mut joined = whole.reachable.iter().map(|reachable| Terms::bool(*reachable)).collect_vec();
+    for &point in whole.automaton.points.iter().filter(|point| **point != ERROR) {
+        let own = cases.iter().filter(|case| case.original == point);
+        let own = own.map(|case| cx.terms.and([case.condition, labels[case.point]])).collect_vec();
+        joined[point] = cx.terms.or(own);
+    }
+    Ok(joined)
+}
+
+/// The states from which the block leads only into its target's label.
+fn weakest_precondition(cx: &mut Context, session: &mut Session, graph: &Graph, block: BlockId, labels: &[TermId]) -> Result<TermId> {
+    const MAX_CUBES: usize = 200;
+    let edge = graph.edge(block);
+    let after = cx.substitute(&[labels[edge.target]], &graph.variables[edge.target], &edge.updates)[0];
+    let broken = cx.terms.not(after);
+    let is_chosen = |variable: TermId| edge.choices.contains(&variable);
+    let (open, mut closed): (Vec<_>, Vec<_>) = conjuncts(&mut cx.terms, &[edge.guard, broken])
+        .into_iter()
+        .partition(|part| free_variables(&cx.terms, [*part]).into_iter().any(is_chosen));
+    if !open.is_empty() {
+        let (variables, mut query, mut cubes) = (free_variables(&cx.terms, open.iter().copied()), open.clone(), Vec::new());
+        while session.satisfiable(cx, &query)? {
+            if cubes.len() == MAX_CUBES {
+                return Err(Stop::Failed("its proof is too large to state".into()));
+            }
+            let mut model = session.model(cx, &variables)?;
+            let cube = project(&mut cx.terms, &mut model, &open, |variable| !is_chosen(variable))?;
+            query.push(cx.negation(&cube));
+            cubes.push(cx.terms.and(cube));
+        }
+        closed.push(cx.terms.or(cubes));
+    }
+    Ok(cx.negation(&closed))
 }
 
 /// The labels of the points that were not eliminated, in the words of the model.

@@ -1,4 +1,4 @@
-//! Shares the work among refinement, guessing and the deep searches.
+//! Shares the work on one automaton among refinement, guessing and the deep searches.
 
 use std::time::{Duration, Instant};
 
@@ -11,9 +11,16 @@ use crate::deep::{Unrolling, Walker};
 use crate::guess::Guesser;
 use crate::search::{Search, Status};
 
+/// Each technique with its share of the work, and the work that it starts out charged with so
+/// that cheaper ones go first.
+const PLAN: [(Technique, u64, u64); 4] = [
+    (Technique::Refine, 8, 0),
+    (Technique::Walk, 1, 0),
+    (Technique::Guess, 10, 15_000),
+    (Technique::Unroll, 3, 10_000),
+];
 /// How often in a row the solver may fail a technique before that is dropped.
 const MAX_UNDECIDED: u32 = 6;
-const WORK_BETWEEN_REPORTS: u64 = 50_000;
 
 pub enum Outcome {
     /// For each point, invariants that together exclude the error.
@@ -32,96 +39,100 @@ enum Technique {
 struct Account {
     technique: Technique,
     share: u64,
-    /// Starts above zero for a technique that should wait for others to have their first go.
     work: u64,
     undecided: u32,
     /// Only for the log.
     time: Duration,
 }
 
-struct Techniques<'a, 'h> {
+pub struct Schedule<'a, 'h> {
     automaton: &'a Automaton,
     search: Search<'a, 'h>,
     walker: Walker<'a, 'h>,
     guesser: Option<Guesser<'a, 'h>>,
     unrolling: Option<Unrolling<'a, 'h>>,
+    accounts: Vec<Account>,
+    work: u64,
+    /// Why refinement was dropped, if it was.
+    failure: Option<Stop>,
 }
 
-pub fn run(cx: &mut Context, automaton: &Automaton) -> Result<Outcome> {
-    for edge in &automaton.edges {
-        let (variables, updates) = (&automaton.variables[edge.target], &edge.updates);
-        trace!(
-            "{:?} to {} if {}: {} := {}",
-            edge.sources,
-            edge.target,
-            cx.show(&[edge.guard]),
-            cx.show(variables),
-            cx.show(updates)
-        );
+impl<'a, 'h> Schedule<'a, 'h> {
+    pub fn new(cx: &mut Context<'h>, automaton: &'a Automaton) -> Schedule<'a, 'h> {
+        for edge in &automaton.edges {
+            let (guard, updates, variables) = (edge.guard, &edge.updates, &automaton.variables[edge.target]);
+            let (from, to) = (&edge.sources, edge.target);
+            trace!("{from:?} to {to} if {}: {} := {}", cx.show(&[guard]), cx.show(variables), cx.show(updates));
+        }
+        let account = |(technique, share, work)| Account { technique, share, work, undecided: 0, time: Duration::ZERO };
+        let (search, walker) = (Search::start(automaton), Walker::new(cx, automaton));
+        let accounts = PLAN.map(account).into();
+        Schedule { automaton, search, walker, guesser: None, unrolling: None, accounts, work: 0, failure: None }
     }
-    let (search, walker) = (Search::start(automaton), Walker::new(cx, automaton));
-    let mut techniques = Techniques { automaton, search, walker, guesser: None, unrolling: None };
-    let plan = [
-        (Technique::Refine, 8, 0),
-        (Technique::Walk, 1, 0),
-        (Technique::Guess, 8, 30_000),
-        (Technique::Unroll, 3, 15_000),
-    ];
-    let mut accounts = Vec::from(plan.map(|(technique, share, work)| Account {
-        technique,
-        share,
-        work,
-        undecided: 0,
-        time: Default::default(),
-    }));
-    let (mut reported, mut failure) = (0, None);
-    let outcome = loop {
-        let Some(account) = accounts.iter_mut().min_by_key(|account| account.work / account.share) else {
-            unreachable!()
-        };
-        let (technique, before, started) = (account.technique, cx.work, Instant::now());
+
+    pub fn work(&self) -> u64 {
+        self.work
+    }
+
+    /// Goes on for about this much work.
+    pub fn run(&mut self, cx: &mut Context<'h>, work: u64) -> Result<Option<Outcome>> {
+        let until = self.work + work;
+        let mut result = Ok(None);
+        while self.work < until && matches!(result, Ok(None)) {
+            result = self.take_turn(cx);
+        }
+        let (depth, lemmas) = (self.search.tree.depth as u64, self.search.tree.lemmas.len() as u64);
+        cx.host.report(&[("steps", cx.steps), ("depth", depth), ("lemmas", lemmas), ("queries", cx.checks)]);
+        if !matches!(result, Ok(None)) {
+            for Account { technique, work, time, .. } in &self.accounts {
+                debug!(?technique, work, ?time, "spent");
+            }
+            debug!("depth {depth}, {lemmas} lemmas, {} queries, {} points", cx.checks, self.automaton.points.len());
+        }
+        result
+    }
+
+    /// One step of the technique that is furthest behind its share.
+    fn take_turn(&mut self, cx: &mut Context<'h>) -> Result<Option<Outcome>> {
+        // Random runs never end, and are not worth waiting for on their own.
+        if self.accounts.iter().all(|account| account.technique == Technique::Walk) {
+            return Err(self.failure.clone().expect("refinement was dropped"));
+        }
+        let behind = |at: &usize| self.accounts[*at].work / self.accounts[*at].share;
+        let at = (0..self.accounts.len()).min_by_key(behind).expect("a technique is left");
+        let (technique, before, started) = (self.accounts[at].technique, cx.work, Instant::now());
         cx.steps += 1;
-        let result = cx.proceed().and_then(|()| techniques.step(cx, technique));
-        account.work += cx.work - before + 10;
+        cx.work += 10;
+        let result = cx.proceed().and_then(|()| self.step(cx, technique));
+        let account = &mut self.accounts[at];
+        self.work += cx.work - before;
+        account.work += cx.work - before;
         account.time += started.elapsed();
         match result {
             Ok(None) => account.undecided = 0,
-            Ok(Some(outcome)) => {
-                debug!("decided by {technique:?}");
-                break Ok(outcome);
-            }
-            Err(stop @ Stop::Run(_)) => break Err(stop),
             Err(Stop::Undecided(_)) if account.undecided < MAX_UNDECIDED => account.undecided += 1,
-            Err(stop) => {
+            Err(stop @ (Stop::Undecided(_) | Stop::Failed(_))) => {
                 debug!(?technique, ?stop, "dropped");
-                accounts.retain(|account| account.technique != technique);
-                failure = failure.or((technique == Technique::Refine).then_some(stop));
+                self.accounts.remove(at);
+                self.failure = self.failure.take().or((technique == Technique::Refine).then_some(stop));
             }
+            Ok(outcome) => {
+                debug!("decided by {technique:?}");
+                return Ok(outcome);
+            }
+            Err(stop) => return Err(stop),
         }
-        if accounts.iter().all(|account| account.technique == Technique::Walk)
-            && let Some(failure) = failure
-        {
-            break Err(failure);
-        }
-        if cx.work >= reported + WORK_BETWEEN_REPORTS {
-            reported = cx.work;
-            techniques.report(cx);
-        }
-    };
-    techniques.report(cx);
-    for Account { technique, work, time, .. } in &accounts {
-        debug!(?technique, work, ?time, "spent");
+        Ok(None)
     }
-    let (tree, points) = (&techniques.search.tree, automaton.points.len());
-    debug!("depth {}, {} lemmas, {} queries, {points} points", tree.depth, tree.lemmas.len(), cx.checks);
-    outcome
-}
 
-impl<'h> Techniques<'_, 'h> {
     fn step(&mut self, cx: &mut Context<'h>, technique: Technique) -> Result<Option<Outcome>> {
         let invariants = || self.search.tree.invariants();
         Ok(match technique {
-            Technique::Refine => self.refine(cx)?,
+            Technique::Refine => match self.search.step(cx)? {
+                Status::Next => None,
+                Status::Error(derivation) => Some(Outcome::Violated(derivation)),
+                Status::Done => Some(Outcome::Safe(self.search.tree.invariants())),
+            },
             Technique::Walk => self.walker.step(cx)?.map(Outcome::Violated),
             Technique::Guess => {
                 let guesser = match &mut self.guesser {
@@ -129,14 +140,11 @@ impl<'h> Techniques<'_, 'h> {
                     empty => empty.insert(Guesser::new(cx, self.automaton)?),
                 };
                 let found = guesser.step(cx, &mut self.walker, invariants)?;
-                if found.is_empty() {
-                    return Ok(None);
-                }
-                for (point, invariant) in found {
+                for &(point, invariant) in &found {
                     trace!("at {point} always {}", cx.show(&[invariant]));
-                    self.search.assume(point, invariant);
+                    self.search.tree.add_invariant(point, invariant);
                 }
-                self.refine(cx)?
+                (!found.is_empty() && self.search.is_done(cx)?).then(|| Outcome::Safe(self.search.tree.invariants()))
             }
             Technique::Unroll => {
                 let unrolling = match &mut self.unrolling {
@@ -146,19 +154,5 @@ impl<'h> Techniques<'_, 'h> {
                 unrolling.step(cx, invariants)?.map(Outcome::Violated)
             }
         })
-    }
-
-    fn refine(&mut self, cx: &mut Context<'h>) -> Result<Option<Outcome>> {
-        Ok(match self.search.step(cx)? {
-            Status::Next => None,
-            Status::Error(derivation) => Some(Outcome::Violated(derivation)),
-            Status::Done => Some(Outcome::Safe(self.search.tree.invariants())),
-        })
-    }
-
-    fn report(&self, cx: &Context) {
-        let tree = &self.search.tree;
-        let (depth, lemmas) = (tree.depth as u64, tree.lemmas.len() as u64);
-        cx.host.report(&[("steps", cx.steps), ("depth", depth), ("lemmas", lemmas), ("queries", cx.checks)]);
     }
 }

@@ -10,9 +10,9 @@
 //! no other point. Once each node of some depth is covered by the node above it, the labels there
 //! are an invariant.
 
-use tribunal_ir::TermId;
 
-use crate::automaton::{Automaton, Derivation, ERROR, PointId};
+
+use crate::automaton::{Automaton, Derivation, ERROR};
 use crate::context::{Context, Result};
 use crate::refine::{Descent, FOREVER, Goal, Merger, Post, Reached, Refiner, Tree};
 
@@ -55,18 +55,14 @@ impl<'a, 'h> Search<'a, 'h> {
         }
     }
 
-    /// Adds to every label of a point a formula that was proved by other means.
-    pub fn assume(&mut self, point: PointId, invariant: TermId) {
-        self.tree.add_invariant(point, invariant);
-        self.has_new_invariants = true;
+    /// Whether the lemmas that label every depth exclude the error. Some may have been proved by other means.
+    pub fn is_done(&mut self, cx: &mut Context<'h>) -> Result<bool> {
+        Ok(self.post.excludes(cx, &self.tree, &Goal { point: ERROR, depth: FOREVER, cube: Vec::new() })?.is_some())
     }
 
     pub fn step(&mut self, cx: &mut Context<'h>) -> Result<Status> {
-        if std::mem::take(&mut self.has_new_invariants) {
-            let error = Goal { point: ERROR, depth: FOREVER, cube: Vec::new() };
-            if self.post.excludes(cx, &self.tree, &error)?.is_some() {
-                return Ok(Status::Done);
-            }
+        if std::mem::take(&mut self.has_new_invariants) && self.is_done(cx)? {
+            return Ok(Status::Done);
         }
         if !self.path.is_empty() {
             return self.refine(cx);

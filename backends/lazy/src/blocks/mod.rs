@@ -1,6 +1,7 @@
 //! Large blocks: edges that each stand for many paths of the model, and remember which.
 
 mod compose;
+mod control;
 mod reduce;
 mod simplify;
 mod slice;
@@ -10,6 +11,7 @@ use std::collections::BTreeSet;
 
 use tribunal_ir::{LocationId, ProcedureId, RuleId, TermId, Terms};
 
+pub use control::{Case, split};
 pub use reduce::reduce;
 pub use slice::{Sliced, slice};
 pub use traversal::Traversal;
@@ -27,6 +29,8 @@ pub enum Role {
     Requires(ProcedureId),
     Returns(ProcedureId),
     Throws(ProcedureId),
+/// Some of the states of another point.
+Case,
 }
 
 #[derive(Clone, Debug)]

@@ -13,9 +13,9 @@ const MAX_LENGTH: usize = 256;
 const MAX_SOURCES: usize = 12;
 const MAX_EXTRA_BLOCKS: usize = 16;
 
-/// Eliminates the points from `first` on, in order, wherever that keeps blocks few and small.
-pub fn reduce(cx: &mut Context, graph: &mut Graph, first: PointId) -> Result<()> {
-    for point in first..graph.points.len() {
+/// Eliminates these points, in order, wherever that keeps blocks few and small.
+pub fn reduce(cx: &mut Context, graph: &mut Graph, points: impl IntoIterator<Item = PointId>) -> Result<()> {
+    for point in points {
         cx.proceed()?;
         if !graph.points[point].pinned {
             merge_parallel(cx, graph, point);
