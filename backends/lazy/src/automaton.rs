@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use tribunal_ir::{Evaluator, IBig, Op, Sort, TermId, Terms, Value, VarId};
+use tribunal_ir::{Evaluator, IBig, Op, TermId, Terms, Value, VarId};
 
-use crate::context::{Context, NEXT, Result};
+use crate::context::{Context, NEXT, Result, is_arithmetic};
 
 /// A place with a set of states: a location, the entry or the exit of a procedure, or [`ERROR`].
 pub type PointId = usize;
@@ -52,6 +52,8 @@ pub struct Automaton {
     pub outgoing: Vec<Vec<EdgeId>>,
     /// The points that have edges.
     pub points: Vec<PointId>,
+    /// A variable of every point that starts at any value and keeps it, so that invariants hold for all.
+    pub index: Option<TermId>,
 }
 
 impl Automaton {
@@ -67,7 +69,7 @@ impl Automaton {
         }
         let points = (0..variables.len()).filter(|point| !incoming[*point].is_empty()).collect();
         let inputs = edges.iter().map(|edge| edge.inputs(cx, &variables)).collect();
-        Automaton { variables, hints, edges, inputs, incoming, outgoing, points }
+        Automaton { variables, hints, edges, inputs, incoming, outgoing, points, index: None }
     }
 
     /// The edge as a formula over its inputs and the [`NEXT`] copy of its target's variables.
@@ -102,13 +104,7 @@ impl Automaton {
 
     /// Whether the edges use only truth values and linear integer arithmetic.
     pub fn is_arithmetic(&self, terms: &Terms) -> bool {
-        let varies = |term: &&TermId| terms.as_const(**term).is_none();
-        terms.subterms(self.edges.iter().flat_map(Edge::terms)).into_iter().all(|term| match terms.op(term) {
-            Op::Mul => terms.operands(term).iter().filter(varies).count() == 1,
-            Op::Div | Op::Mod | Op::Quot | Op::Rem => !varies(&&terms.operands(term)[1]),
-            Op::Forall(_) | Op::ForallIn(_) => false,
-            _ => matches!(terms.sort(term), Sort::Bool | Sort::Int),
-        })
+        terms.subterms(self.edges.iter().flat_map(Edge::terms)).into_iter().all(|term| is_arithmetic(terms, term))
     }
 
     /// Whether no edge has several sources.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use tribunal_ir::solver::{Answer, Solver, SolverError};
 use tribunal_ir::text::infix;
-use tribunal_ir::{EvalError, Id, Op, Rewriter, TermId, Terms, Value};
+use tribunal_ir::{EvalError, Id, Op, Rewriter, Sort, TermId, Terms, Value};
 use tribunal_plugin::{Host, Unknown};
 use tribunal_symbolic::{Valuation, fresh_variable};
 
@@ -18,6 +18,7 @@ const WORK_PER_CHECK: u64 = 100;
 const WORK_PER_SOLVER: u64 = 3000;
 /// An estimate cannot foresee a hard query, so one that takes longer than this counts in full.
 const SLOW_CHECK: Duration = Duration::from_millis(20);
+const LARGE_QUERY: u64 = 1000;
 const FIRST_TIME_LIMIT: Duration = Duration::from_millis(400);
 
 /// Why a technique cannot finish its step.
@@ -76,11 +77,9 @@ impl<'h> Context<'h> {
         self.host.proceed(self.steps).map_err(Stop::Run)
     }
 
-    pub fn limited_solver(&mut self) -> Result<Box<dyn Solver + 'h>> {
+    pub fn solver(&mut self) -> Result<Box<dyn Solver + 'h>> {
         self.work += WORK_PER_SOLVER;
-        let mut solver = self.host.solver()?;
-        solver.set_time_limit(Some(FIRST_TIME_LIMIT))?;
-        Ok(solver)
+        Ok(self.host.solver()?)
     }
 
     /// For the log.
@@ -90,7 +89,7 @@ impl<'h> Context<'h> {
     }
 
     pub fn flag(&mut self, name: &str) -> TermId {
-        fresh_variable(&mut self.terms, name, tribunal_ir::Sort::Bool)
+        fresh_variable(&mut self.terms, name, Sort::Bool)
     }
 
     /// A new variable with the name and sort of this one.
@@ -151,32 +150,66 @@ pub fn pairing(old: &[TermId], new: &[TermId]) -> Rewriter {
     old.iter().copied().zip(new.iter().copied()).collect()
 }
 
-/// A solver whose work is counted, and whose time limit doubles whenever it is hit.
+/// A solver whose work is counted. Queries that may be hard have a time limit, which doubles
+/// whenever it is hit. The others go without, since a timer costs as much as they do.
 pub struct Session<'h> {
     solver: Box<dyn Solver + 'h>,
     limit: Duration,
-    /// How many terms are asserted.
+    current_limit: Option<Duration>,
+    asserted: Weight,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Weight {
     size: u64,
+    is_hard: bool,
+}
+
+impl Weight {
+    fn of(terms: &Terms, roots: &[TermId]) -> Weight {
+        let subterms = terms.subterms(roots.iter().copied());
+        let is_hard = |term: &TermId| !is_arithmetic(terms, *term) || matches!(terms.op(*term), Op::Div | Op::Mod);
+        let size =
+            |term: &TermId| if let Sort::BitVec(width) = terms.sort(*term) { 1 + u64::from(*width) / 2 } else { 1 };
+        Weight { size: subterms.iter().map(size).sum(), is_hard: subterms.iter().any(is_hard) }
+    }
+}
+
+/// Whether the term's operator is one of logic or of linear integer arithmetic.
+pub fn is_arithmetic(terms: &Terms, term: TermId) -> bool {
+    let varies = |term: &TermId| terms.as_const(*term).is_none();
+    match terms.op(term) {
+        Op::Mul => terms.operands(term).iter().filter(|factor| varies(factor)).count() == 1,
+        Op::Div | Op::Mod | Op::Quot | Op::Rem => !varies(&terms.operands(term)[1]),
+        Op::Forall(_) | Op::ForallIn(_) => false,
+        _ => matches!(terms.sort(term), Sort::Bool | Sort::Int),
+    }
 }
 
 impl<'h> Session<'h> {
     pub fn open(cx: &mut Context<'h>) -> Result<Session<'h>> {
-        let mut solver = cx.limited_solver()?;
+        let mut solver = cx.solver()?;
         solver.push()?;
-        Ok(Session { solver, limit: FIRST_TIME_LIMIT, size: 0 })
+        Ok(Session { solver, limit: FIRST_TIME_LIMIT, current_limit: None, asserted: Weight::default() })
+    }
+
+    /// Gives even small queries a time limit, until the next [`Session::clear`].
+    pub fn expect_hard_queries(&mut self) {
+        self.asserted.is_hard = true;
     }
 
     /// Forgets all assertions.
     pub fn clear(&mut self) -> Result<()> {
-        self.size = 0;
+        self.asserted = Weight::default();
         self.solver.pop()?;
         Ok(self.solver.push()?)
     }
 
     pub fn assert(&mut self, cx: &mut Context, formula: TermId) -> Result<()> {
-        let size = cx.terms.subterms([formula]).len() as u64;
-        self.size += size;
-        cx.work += 3 * size;
+        let weight = Weight::of(&cx.terms, &[formula]);
+        self.asserted.size += weight.size;
+        self.asserted.is_hard |= weight.is_hard;
+        cx.work += 4 * weight.size;
         Ok(self.solver.assert(&cx.terms, formula)?)
     }
 
@@ -187,11 +220,17 @@ impl<'h> Session<'h> {
 
     pub fn satisfiable(&mut self, cx: &mut Context, assumptions: &[TermId]) -> Result<bool> {
         cx.proceed()?;
+        let (asserted, assumed) = (self.asserted, Weight::of(&cx.terms, assumptions));
+        let may_be_hard = asserted.is_hard || assumed.is_hard || asserted.size + assumed.size > LARGE_QUERY;
+        let limit = may_be_hard.then_some(self.limit);
+        if std::mem::replace(&mut self.current_limit, limit) != limit {
+            self.solver.set_time_limit(limit)?;
+        }
         let started = Instant::now();
         let answer = self.solver.check(&cx.terms, assumptions)?;
         let elapsed = started.elapsed();
         cx.checks += 1;
-        cx.work += WORK_PER_CHECK + self.size / 2 + 3 * cx.terms.subterms(assumptions.iter().copied()).len() as u64;
+        cx.work += WORK_PER_CHECK + asserted.size / 2 + 5 * assumed.size;
         // A budget of steps promises a result that does not depend on the machine.
         if elapsed > SLOW_CHECK && cx.host.settings().steps.is_none() {
             cx.work += elapsed.as_micros() as u64;
@@ -200,9 +239,9 @@ impl<'h> Session<'h> {
             Answer::Sat => Ok(true),
             Answer::Unsat => Ok(false),
             Answer::Unknown(reason) => {
-                cx.work += self.limit.as_micros() as u64;
+                cx.work += self.limit.as_micros() as u64 / 4;
                 self.limit = (self.limit * 2).min(Duration::from_secs(3600));
-                self.solver.set_time_limit(Some(self.limit))?;
+
                 Err(Stop::Undecided(reason))
             }
         }

@@ -4,85 +4,98 @@ use tracing::debug;
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::{Model, Pattern};
 
+use crate::automaton::Automaton;
 use crate::blocks::{self, Case, Graph, Sliced};
 use crate::context::{Context, Result, Stop};
 use crate::lower::{self, Vocabulary};
 use crate::schedule::{Outcome, Schedule};
-use crate::{proof, trace};
+use crate::{indexed, proof, trace};
 
-/// The work given to the automaton as the model has it, before its control flow is recovered. Its
-/// proofs read better.
+/// The work given to the automaton as the model has it, before other views of it are made. Its
+/// proofs read best.
 const HEAD_START: u64 = 40_000;
-/// Afterwards, the split automaton gets this many turns for each of its.
-const SPLIT_TURNS: u64 = 4;
 const TURN: u64 = 20_000;
+/// The split automaton gets this many turns for each that another gets.
+const SPLIT_SHARE: u64 = 4;
+
+/// One way to look at the model, and the search on it.
+struct View<'a, 'h> {
+    schedule: Schedule<'a, 'h>,
+    share: u64,
+    automaton: &'a Automaton,
+    /// Has the same edges as the automaton.
+    sliced: &'a Sliced,
+    cases: Option<&'a [Case]>,
+}
+
+/// What it takes to turn an outcome into evidence.
+struct Background<'a> {
+    model: &'a Model,
+    vocabulary: Vocabulary,
+    graph: Graph,
+    whole: &'a Sliced,
+}
 
 pub fn decide(cx: &mut Context, model: &Model, patterns: &[Pattern]) -> Result<Evidence> {
     let (mut graph, vocabulary) = lower::lower(cx, model, patterns)?;
     let points = 0..graph.points.len();
     blocks::reduce(cx, &mut graph, points)?;
-    let whole = blocks::slice(cx, &graph);
-    let mut first = Schedule::new(cx, &whole.automaton);
-    let conclude = |cx: &mut Context, graph: &Graph, sliced: &Sliced, cases: &[Case], outcome| {
-        evidence(cx, (model, &vocabulary), graph, (&whole, sliced), cases, outcome)
+    let whole = &blocks::slice(cx, &graph);
+    let mut background = Background { model, vocabulary, graph, whole };
+    let mut plain = View::new(cx, &whole.automaton, whole);
+    if let Some(evidence) = plain.advance(cx, &background, HEAD_START)? {
+        return Ok(evidence);
+    }
+    let cases = match blocks::split(cx, &mut background.graph, whole) {
+        Err(Stop::Undecided(_) | Stop::Failed(_)) => None,
+        other => other?,
     };
-    if let Some(outcome) = first.run(cx, HEAD_START)? {
-        return conclude(cx, &graph, &whole, &[], outcome);
-    }
-    if let Some(cases) = optional(blocks::split(cx, &mut graph, &whole))?.flatten() {
+    let split = cases.map(|cases| (blocks::slice(cx, &background.graph), cases));
+    let indexed = indexed::with_index(cx, &whole.automaton);
+    let mut views = vec![plain];
+    if let Some((sliced, cases)) = &split {
         debug!(cases = cases.len(), "split");
-        let split = blocks::slice(cx, &graph);
-        let mut second = Schedule::new(cx, &split.automaton);
-        while let Some(progress) = optional(second.run(cx, SPLIT_TURNS * TURN))? {
-            if let Some(outcome) = progress {
-                match optional(conclude(cx, &graph, &split, &cases, outcome))? {
-                    Some(evidence) => return Ok(evidence),
-                    None => break,
-                }
-            }
-            if first.work() < HEAD_START + second.work() / SPLIT_TURNS
-                && let Some(outcome) = optional(first.run(cx, TURN))?.flatten()
-            {
-                return conclude(cx, &graph, &whole, &[], outcome);
-            }
-        }
+        views.push(View { share: SPLIT_SHARE, cases: Some(cases), ..View::new(cx, &sliced.automaton, sliced) });
     }
+    views.extend(indexed.iter().map(|automaton| View::new(cx, automaton, whole)));
+    race(cx, &background, views)
+}
+
+fn race<'h>(cx: &mut Context<'h>, background: &Background, mut views: Vec<View<'_, 'h>>) -> Result<Evidence> {
     loop {
-        if let Some(outcome) = first.run(cx, TURN)? {
-            return conclude(cx, &graph, &whole, &[], outcome);
-        }
-    }
-}
-
-/// Lets the run go on without something that has failed.
-fn optional<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Ok(value) => Ok(Some(value)),
-        Err(stop @ Stop::Run(_)) => Err(stop),
-        Err(stop) => {
-            debug!(?stop, "going on without");
-            Ok(None)
-        }
-    }
-}
-
-/// `cases` is empty if the outcome is about the whole automaton.
-fn evidence(
-    cx: &mut Context,
-    (model, vocabulary): (&Model, &Vocabulary),
-    graph: &Graph,
-    (whole, sliced): (&Sliced, &Sliced),
-    cases: &[Case],
-    outcome: Outcome,
-) -> Result<Evidence> {
-    Ok(match outcome {
-        Outcome::Violated(derivation) => Evidence::Trace(trace::trace(cx, graph, sliced, &derivation)?),
-        Outcome::Safe(lemmas) => {
-            let mut labels = proof::labels(cx, sliced, lemmas)?;
-            if !std::ptr::eq(whole, sliced) {
-                labels = proof::join_cases(cx, graph, whole, cases, labels)?;
+        let behind = (0..views.len()).min_by_key(|at| views[*at].schedule.work() / views[*at].share);
+        let at = behind.expect("the last view is never dropped");
+        match views[at].advance(cx, background, TURN) {
+            Ok(None) => {}
+            Ok(Some(evidence)) => return Ok(evidence),
+            Err(stop @ (Stop::Undecided(_) | Stop::Failed(_))) if views.len() > 1 => {
+                debug!(?stop, "dropped a view");
+                views.remove(at);
             }
-            Evidence::Invariant(proof::state(cx, model, graph, vocabulary, &labels))
+            Err(stop) => return Err(stop),
         }
-    })
+    }
+}
+
+impl<'a, 'h> View<'a, 'h> {
+    fn new(cx: &mut Context<'h>, automaton: &'a Automaton, sliced: &'a Sliced) -> View<'a, 'h> {
+        View { schedule: Schedule::new(cx, automaton), share: 1, automaton, sliced, cases: None }
+    }
+
+    fn advance(&mut self, cx: &mut Context<'h>, background: &Background, work: u64) -> Result<Option<Evidence>> {
+        let Background { model, vocabulary, graph, whole } = background;
+        Ok(match self.schedule.run(cx, work)? {
+            None => None,
+            Some(Outcome::Violated(derivation)) => {
+                Some(Evidence::Trace(trace::trace(cx, graph, self.sliced, &derivation)?))
+            }
+            Some(Outcome::Safe(lemmas)) => {
+                let mut labels = proof::labels(cx, self.automaton, &self.sliced.reachable, lemmas)?;
+                if let Some(cases) = self.cases {
+                    labels = proof::join_cases(cx, graph, whole, cases, labels)?;
+                }
+                Some(Evidence::Invariant(proof::state(cx, model, graph, vocabulary, &labels, self.automaton.index)))
+            }
+        })
+    }
 }

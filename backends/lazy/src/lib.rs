@@ -6,6 +6,7 @@ mod context;
 mod decide;
 mod deep;
 mod guess;
+mod indexed;
 mod lower;
 mod proof;
 mod refine;
@@ -18,7 +19,6 @@ use tribunal_ir::{Claim, Feature, Task, Terms};
 use tribunal_plugin::{Backend, Capabilities, Host, Unknown};
 
 use context::Context;
-
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lazy;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tribunal_ir::evidence::{Invariant, Summary};
-use tribunal_ir::{Id, Model, Op, ProcedureId, Rewriter, Scope, TermId, Terms};
-use tribunal_symbolic::{Constraint, Relation, conjuncts, free_variables, project};
+use tribunal_ir::{Id, Model, Op, ProcedureId, Rewriter, Scope, Sort, TermId, Terms};
+use tribunal_symbolic::{Constraint, Relation, conjuncts, free_variables, fresh_variable, project};
 
 use crate::automaton::{Automaton, ERROR, EdgeId};
 use crate::blocks::{BlockId, Case, Graph, Role, Sliced};
@@ -13,14 +13,19 @@ use crate::context::{Context, Result, Session, Stop};
 use crate::lower::Vocabulary;
 
 /// For each point, what the proof says of it.
-pub fn labels(cx: &mut Context, sliced: &Sliced, lemmas: Vec<Vec<TermId>>) -> Result<Vec<TermId>> {
-    let needed = match needed_lemmas(cx, &sliced.automaton, &lemmas) {
+pub fn labels(
+    cx: &mut Context,
+    automaton: &Automaton,
+    reachable: &[bool],
+    lemmas: Vec<Vec<TermId>>,
+) -> Result<Vec<TermId>> {
+    let needed = match needed_lemmas(cx, automaton, &lemmas) {
         Err(Stop::Undecided(_)) => lemmas,
         other => other?,
     };
     let label =
         |(lemmas, reachable): (Vec<TermId>, &bool)| if *reachable { cx.terms.and(lemmas) } else { Terms::FALSE };
-    Ok(needed.into_iter().zip(&sliced.reachable).map(label).collect())
+    Ok(needed.into_iter().zip(reachable).map(label).collect())
 }
 
 /// The lemmas that exclude the error, those that keep these true, and so on.
@@ -86,9 +91,17 @@ fn support(
 }
 
 /// The labels of the whole automaton, from those of the cases that it was split into.
-pub fn join_cases(cx: &mut Context, graph: &Graph, whole: &Sliced, cases: &[Case], mut labels: Vec<TermId>) -> Result<Vec<TermId>> {
+pub fn join_cases(
+    cx: &mut Context,
+    graph: &Graph,
+    whole: &Sliced,
+    cases: &[Case],
+    mut labels: Vec<TermId>,
+) -> Result<Vec<TermId>> {
     let mut session = Session::open(cx)?;
-    for (point, blocks) in graph.eliminated.iter().rev().take_while(|(point, _)| graph.points[*point].role == Role::Case) {
+    for (point, blocks) in
+        graph.eliminated.iter().rev().take_while(|(point, _)| graph.points[*point].role == Role::Case)
+    {
         let conditions = blocks.iter().map(|block| weakest_precondition(cx, &mut session, graph, *block, &labels));
         let conditions: Vec<TermId> = conditions.try_collect()?;
         labels[*point] = cx.terms.and(conditions);
@@ -103,7 +116,13 @@ pub fn join_cases(cx: &mut Context, graph: &Graph, whole: &Sliced, cases: &[Case
 }
 
 /// The states from which the block leads only into its target's label.
-fn weakest_precondition(cx: &mut Context, session: &mut Session, graph: &Graph, block: BlockId, labels: &[TermId]) -> Result<TermId> {
+fn weakest_precondition(
+    cx: &mut Context,
+    session: &mut Session,
+    graph: &Graph,
+    block: BlockId,
+    labels: &[TermId],
+) -> Result<TermId> {
     const MAX_CUBES: usize = 200;
     let edge = graph.edge(block);
     let after = cx.substitute(&[labels[edge.target]], &graph.variables[edge.target], &edge.updates)[0];
@@ -113,7 +132,8 @@ fn weakest_precondition(cx: &mut Context, session: &mut Session, graph: &Graph, 
         .into_iter()
         .partition(|part| free_variables(&cx.terms, [*part]).into_iter().any(is_chosen));
     if !open.is_empty() {
-        let (variables, mut query, mut cubes) = (free_variables(&cx.terms, open.iter().copied()), open.clone(), Vec::new());
+        let (variables, mut query, mut cubes) =
+            (free_variables(&cx.terms, open.iter().copied()), open.clone(), Vec::new());
         while session.satisfiable(cx, &query)? {
             if cubes.len() == MAX_CUBES {
                 return Err(Stop::Failed("its proof is too large to state".into()));
@@ -129,18 +149,28 @@ fn weakest_precondition(cx: &mut Context, session: &mut Session, graph: &Graph, 
 }
 
 /// The labels of the points that were not eliminated, in the words of the model.
-pub fn state(cx: &Context, model: &Model, graph: &Graph, vocabulary: &Vocabulary, labels: &[TermId]) -> Invariant {
+pub fn state(
+    cx: &Context,
+    model: &Model,
+    graph: &Graph,
+    vocabulary: &Vocabulary,
+    labels: &[TermId],
+    index: Option<TermId>,
+) -> Invariant {
     let mut proof = Invariant { terms: Terms::with_variables_of(&model.terms), ..Invariant::default() };
     let terms = &mut proof.terms;
     let mut rewriter = Rewriter::default();
+    let bound = index.map(|_| fresh_variable(terms, "k", Sort::Int));
     for cell in free_variables(&cx.terms, labels.iter().copied()) {
-        rewriter.set(cell, vocabulary.cells.meaning(terms, cell).expect("labels read only the cells of points"));
+        let meaning = if index == Some(cell) { bound } else { vocabulary.cells.meaning(terms, cell) };
+        rewriter.set(cell, meaning.expect("labels read only the variables of points"));
     }
     let mut kept = vec![true; graph.points.len()];
     graph.eliminated.iter().for_each(|(point, _)| kept[*point] = false);
     let mut summaries = BTreeMap::new();
     for ((point, label), _) in graph.points.iter().zip(labels).zip(kept).filter(|(_, kept)| *kept) {
         let label = rewriter.copy(&cx.terms, terms, *label, readable);
+        let label = bound.map_or(label, |bound| for_all(terms, bound, label));
         let mut framed = |procedure: ProcedureId, with_locals: bool| {
             let unchanged =
                 vocabulary.unchanged[procedure].iter().filter(|(scope, _)| with_locals || *scope == Scope::Shared);
@@ -166,6 +196,17 @@ pub fn state(cx: &Context, model: &Model, graph: &Graph, vocabulary: &Vocabulary
     }
     proof.summaries = summaries.into_values().collect();
     proof
+}
+
+/// Quantifies each lemma that reads the variable.
+fn for_all(terms: &mut Terms, variable: TermId, label: TermId) -> TermId {
+    let (_, var) = terms.as_var(variable).expect("it is a variable");
+    let lemmas = terms.conjuncts(label).into_iter().map(|lemma| match terms.subterms([lemma]).contains(&variable) {
+        true => terms.apply(Op::Forall(var), &[lemma]),
+        false => lemma,
+    });
+    let lemmas = lemmas.collect_vec();
+    terms.and(lemmas)
 }
 
 /// Spells comparisons with no negative number on either side.

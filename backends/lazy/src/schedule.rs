@@ -15,12 +15,13 @@ use crate::search::{Search, Status};
 /// that cheaper ones go first.
 const PLAN: [(Technique, u64, u64); 4] = [
     (Technique::Refine, 8, 0),
-    (Technique::Walk, 1, 0),
+    (Technique::Walk, 2, 0),
     (Technique::Guess, 10, 15_000),
-    (Technique::Unroll, 3, 10_000),
+    (Technique::Unroll, 5, 15_000),
 ];
 /// How often in a row the solver may fail a technique before that is dropped.
 const MAX_UNDECIDED: u32 = 6;
+const LAST_CHANCE: u64 = 2_000_000;
 
 pub enum Outcome {
     /// For each point, invariants that together exclude the error.
@@ -53,8 +54,8 @@ pub struct Schedule<'a, 'h> {
     unrolling: Option<Unrolling<'a, 'h>>,
     accounts: Vec<Account>,
     work: u64,
-    /// Why refinement was dropped, if it was.
-    failure: Option<Stop>,
+    /// Why refinement was dropped, if it was, and after how much work.
+    failure: Option<(Stop, u64)>,
 }
 
 impl<'a, 'h> Schedule<'a, 'h> {
@@ -94,12 +95,14 @@ impl<'a, 'h> Schedule<'a, 'h> {
 
     /// One step of the technique that is furthest behind its share.
     fn take_turn(&mut self, cx: &mut Context<'h>) -> Result<Option<Outcome>> {
-        // Random runs never end, and are not worth waiting for on their own.
-        if self.accounts.iter().all(|account| account.technique == Technique::Walk) {
-            return Err(self.failure.clone().expect("refinement was dropped"));
+        // Without refinement the others would go on for ever, so they get only some more work.
+        if let Some((failure, _)) = self.failure.as_ref().filter(|(_, since)| self.work > 2 * since + LAST_CHANCE) {
+            return Err(failure.clone());
         }
         let behind = |at: &usize| self.accounts[*at].work / self.accounts[*at].share;
-        let at = (0..self.accounts.len()).min_by_key(behind).expect("a technique is left");
+        let Some(at) = (0..self.accounts.len()).min_by_key(behind) else {
+            return Err(self.failure.clone().expect("refinement was dropped").0);
+        };
         let (technique, before, started) = (self.accounts[at].technique, cx.work, Instant::now());
         cx.steps += 1;
         cx.work += 10;
@@ -114,7 +117,7 @@ impl<'a, 'h> Schedule<'a, 'h> {
             Err(stop @ (Stop::Undecided(_) | Stop::Failed(_))) => {
                 debug!(?technique, ?stop, "dropped");
                 self.accounts.remove(at);
-                self.failure = self.failure.take().or((technique == Technique::Refine).then_some(stop));
+                self.failure = self.failure.take().or((technique == Technique::Refine).then_some((stop, self.work)));
             }
             Ok(outcome) => {
                 debug!("decided by {technique:?}");
@@ -126,7 +129,6 @@ impl<'a, 'h> Schedule<'a, 'h> {
     }
 
     fn step(&mut self, cx: &mut Context<'h>, technique: Technique) -> Result<Option<Outcome>> {
-        let invariants = || self.search.tree.invariants();
         Ok(match technique {
             Technique::Refine => match self.search.step(cx)? {
                 Status::Next => None,
@@ -139,7 +141,7 @@ impl<'a, 'h> Schedule<'a, 'h> {
                     Some(guesser) => guesser,
                     empty => empty.insert(Guesser::new(cx, self.automaton)?),
                 };
-                let found = guesser.step(cx, &mut self.walker, invariants)?;
+                let found = guesser.step(cx, &mut self.walker, &self.search.tree)?;
                 for &(point, invariant) in &found {
                     trace!("at {point} always {}", cx.show(&[invariant]));
                     self.search.tree.add_invariant(point, invariant);
@@ -151,7 +153,7 @@ impl<'a, 'h> Schedule<'a, 'h> {
                     Some(unrolling) => unrolling,
                     empty => empty.insert(Unrolling::new(cx, self.automaton)?),
                 };
-                unrolling.step(cx, invariants)?.map(Outcome::Violated)
+                unrolling.step(cx, &self.search.tree)?.map(Outcome::Violated)
             }
         })
     }

@@ -10,8 +10,6 @@
 //! no other point. Once each node of some depth is covered by the node above it, the labels there
 //! are an invariant.
 
-
-
 use crate::automaton::{Automaton, Derivation, ERROR};
 use crate::context::{Context, Result};
 use crate::refine::{Descent, FOREVER, Goal, Merger, Post, Reached, Refiner, Tree};

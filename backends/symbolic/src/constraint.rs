@@ -87,6 +87,9 @@ impl Constraint {
         let Constraint { form, relation } = self.reduced();
         let sides = |terms: &mut Terms, form: Linear| (form.without_constant().term(terms), terms.int(-form.constant));
         match relation {
+            Relation::AtMostZero if let Some(form) = without_quotient(terms, &form) => {
+                Constraint::at_most_zero(form).term(terms)
+            }
             Relation::AtMostZero if form.leads_negative() => {
                 let (sum, bound) = sides(terms, form.negated().offset(1));
                 let complement = terms.at_most(sum, bound);
@@ -115,6 +118,14 @@ pub(crate) fn division(terms: &Terms, term: TermId) -> Option<(Op, TermId, IBig)
     Some((op.clone(), dividend, positive(terms, divisor)?))
 }
 
+/// For a bound on one quotient, in lowest terms, the same bound on its dividend.
+fn without_quotient(terms: &Terms, form: &Linear) -> Option<Linear> {
+    let [(atom, sign)] = form.parts() else { return None };
+    let (Op::Div, dividend, divisor) = division(terms, *atom)? else { return None };
+    let rounding = if sign.is_one() { &divisor - IBig::ONE } else { IBig::ZERO };
+    Some(Linear::of(terms, dividend).times(sign).offset(&form.constant * divisor - rounding))
+}
+
 fn positive(terms: &Terms, term: TermId) -> Option<IBig> {
     terms.as_const(term).and_then(Value::as_int).filter(|value| **value > IBig::ZERO).cloned()
 }
@@ -137,11 +148,25 @@ fn remainder(terms: &mut Terms, form: &Linear, modulus: &IBig) -> TermId {
     terms.apply(Op::Mod, &operands)
 }
 
-/// A rule for a [`Rewriter`](tribunal_ir::Rewriter) that gives integer comparisons and divisions
+/// A rule for a [`Rewriter`](tribunal_ir::Rewriter) that gives comparisons and divisions
 /// by constants their standard spelling.
 pub fn normalise(terms: &mut Terms, op: &Op, operands: &[TermId]) -> Option<TermId> {
     let &[a, b] = operands else { return None };
     match op {
+        Op::Eq | Op::BvUle | Op::BvUlt | Op::BvSle | Op::BvSlt if let Sort::BitVec(width) = *terms.sort(a) => {
+            let mut sides = (Linear::of(terms, a), Linear::of(terms, b));
+            if *op == Op::Eq {
+                let difference = sides.0.minus(&sides.1);
+                sides = if difference.leads_negative() { difference.negated() } else { difference }.sides();
+            }
+            let sides = [sides.0.word(terms, width), sides.1.word(terms, width)];
+            Some(terms.apply(op.clone(), &sides))
+        }
+        Op::Div => {
+            let (Op::Div, dividend, inner) = division(terms, a)? else { return None };
+            let divisor = terms.int(inner * positive(terms, b)?);
+            Some(terms.apply(Op::Div, &[dividend, divisor]))
+        }
         Op::Le | Op::Lt | Op::Eq => Some(Constraint::compare(terms, op, (a, b), false)?.term(terms)),
         Op::Mod => {
             let (form, modulus) = (Linear::of(terms, a), positive(terms, b)?);

@@ -18,6 +18,20 @@ pub fn residue(value: &IBig, modulus: &IBig) -> IBig {
     value.rem_euclid(modulus).into()
 }
 
+/// The operand and the distance of a left shift by a constant, however it is spelt.
+fn left_shift(terms: &Terms, term: TermId) -> Option<(TermId, usize)> {
+    let &[high, low] = terms.operands(term) else { return None };
+    let Value::Bits(bits) = terms.as_const(low)? else { return None };
+    match (terms.op(term), terms.op(high)) {
+        (Op::BvShl, _) => Some((high, usize::try_from(bits.unsigned().min(bits.width().into())).ok()?)),
+        (Op::Concat, Op::Extract { low: 0, .. }) if bits.unsigned().is_zero() => {
+            Some((terms.operands(high)[0], bits.width() as usize))
+                .filter(|(word, _)| terms.sort(*word) == terms.sort(term))
+        }
+        _ => None,
+    }
+}
+
 /// A constant plus a weighted sum of *atoms*: terms that are not themselves sums or multiples.
 /// Over bit-vectors it is read modulo their width.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,6 +84,7 @@ impl Linear {
                 }
                 (Op::Mul | Op::BvMul, &[a, b]) if let Some(factor) = number(a) => add(b, weight * factor),
                 (Op::Mul | Op::BvMul, &[a, b]) if let Some(factor) = number(b) => add(a, weight * factor),
+                _ if let Some((word, places)) = left_shift(terms, term) => add(word, weight << places),
                 _ => form.parts.push((term, weight)),
             }
         }

@@ -45,8 +45,12 @@ impl Graph {
             updates: cx.rewrite(&after.updates, &mut onwards),
             choices,
         };
-        let length = self.blocks[first].length + self.blocks[second].length;
-        self.add_block(cx, edge, Origin::Parts(vec![inner, outer]), length)
+        self.add_block(
+            cx,
+            edge,
+            Origin::Parts(vec![inner, outer]),
+            self.blocks[first].extent.then(self.blocks[second].extent),
+        )
     }
 
     fn renumber(&self, cx: &mut Context, rewriter: &mut Rewriter, point: usize, from: usize, to: usize) {
@@ -82,8 +86,9 @@ impl Graph {
         let updates = a.updates.iter().zip(&b.updates).map(|(a, b)| cx.terms.ite(went_left, *a, *b)).collect();
         let edge = Edge { guard: cx.terms.and(guards), updates, choices, ..a.clone() };
         (parts[0].taken, parts[1].taken) = (went_left, went_right);
-        let length = self.blocks[left].length.max(self.blocks[right].length);
-        self.add_block(cx, edge, Origin::Parts(parts.into()), length)
+        let mut extent = self.blocks[left].extent.max(self.blocks[right].extent);
+        extent.forks += 1;
+        self.add_block(cx, edge, Origin::Parts(parts.into()), extent)
     }
 
     /// If the block goes from a procedure's entry to its exit, the same for any way of calling it.
@@ -112,6 +117,6 @@ impl Graph {
             updates: cx.rewrite(&old.updates, &mut rewriter),
             choices: [&old.choices[..], &arguments].concat(),
         };
-        self.add_block(cx, edge, Origin::Parts(vec![part]), self.blocks[block].length)
+        self.add_block(cx, edge, Origin::Parts(vec![part]), self.blocks[block].extent)
     }
 }

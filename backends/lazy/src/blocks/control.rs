@@ -9,16 +9,17 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tribunal_ir::{Op, Sort, TermId, Terms};
 
-use super::{BlockId, Graph, Origin, Point, Role, Sliced, Traversal, reduce};
+use super::{BlockId, Extent, Graph, Origin, Point, Role, Sliced, Traversal, reduce};
 use crate::automaton::{Automaton, ERROR, Edge, PointId};
 use crate::context::{Context, Result, Session, pairing};
 
 const MAX_CASES: usize = 600;
 /// A variable is data rather than control if it helps one edge to more outcomes than this.
-const MAX_OUTCOMES: usize = 6;
+const MAX_OUTCOMES: usize = 16;
 const MAX_TRIES: usize = 4;
 /// The new edges may have this many times the terms of the old, and some more.
 const MAX_GROWTH: usize = 6;
+const SMALL_EDGE: usize = 120;
 const SPARE_TERMS: usize = 12_000;
 
 /// A new point, for the states of an old one that meet a condition.
@@ -58,6 +59,7 @@ pub fn split(cx: &mut Context, graph: &mut Graph, sliced: &Sliced) -> Result<Opt
     for _ in 0..MAX_TRIES {
         match splitter.explore()? {
             Exploration::Complete(_) if splitter.cases.len() < sliced.automaton.points.len() => break,
+            Exploration::Complete(blocks) if !splitter.divides(&blocks) => break,
             Exploration::Complete(blocks) => return splitter.install(&blocks).map(Some),
             Exploration::Data(point, data) => splitter.control[point].retain(|variable| !data.contains(variable)),
             Exploration::TooLarge => break,
@@ -91,6 +93,15 @@ fn control_variables(terms: &Terms, automaton: &Automaton) -> Vec<Vec<TermId>> {
     }
 }
 
+/// The positions at which outcomes often differ and nowhere else, or else all at which they differ.
+fn least_controlling(outcomes: &[Vec<TermId>]) -> Vec<usize> {
+    let differences = |[a, b]: [&Vec<TermId>; 2]| (0..a.len()).filter(|at| a[*at] != b[*at]).collect_vec();
+    let differences = outcomes.iter().array_combinations().map(differences).collect_vec();
+    let varying = differences.iter().flatten().copied().unique().collect_vec();
+    let is_free = |at: &usize| 3 * differences.iter().filter(|places| places[..] == [*at]).count() >= outcomes.len();
+    Some(varying.iter().copied().filter(is_free).collect_vec()).filter(|free| !free.is_empty()).unwrap_or(varying)
+}
+
 fn has_few_values(terms: &Terms, term: TermId, allowed: &[TermId]) -> bool {
     let (mut pending, mut seen) = (vec![term], FxHashSet::default());
     while let Some(term) = pending.pop() {
@@ -108,8 +119,8 @@ fn has_few_values(terms: &Terms, term: TermId, allowed: &[TermId]) -> bool {
 impl Splitter<'_, '_> {
     fn explore(&mut self) -> Result<Exploration> {
         let automaton = &self.sliced.automaton;
-        let size = |terms: &Terms, edge: &Edge| terms.subterms(edge.terms()).len();
-        let mut room = SPARE_TERMS + MAX_GROWTH * automaton.edges.iter().map(|edge| size(&self.cx.terms, edge)).sum::<usize>();
+        let mut room = SPARE_TERMS
+            + MAX_GROWTH * self.sliced.blocks.iter().map(|block| self.graph.blocks[*block].size).sum::<usize>();
         (self.cases, self.known) = Default::default();
         let (mut made, mut expanded) = (Vec::new(), 0);
         let starts = automaton.edges.iter().positions(|edge| edge.sources.is_empty());
@@ -119,25 +130,34 @@ impl Splitter<'_, '_> {
                 let outcomes = self.outcomes(block)?;
                 if outcomes.len() > MAX_OUTCOMES {
                     let target = self.graph.edge(block).target;
-                    let varies = |at: &usize| !outcomes.iter().map(|values| values[*at]).all_equal();
-                    let data = (0..self.control[target].len()).filter(varies).map(|at| self.control[target][at]);
+                    let data = least_controlling(&outcomes).into_iter().map(|at| self.control[target][at]);
                     return Ok(Exploration::Data(target, data.collect()));
                 }
                 for values in outcomes {
                     let block = self.ending_with(block, values);
-                    room = room.saturating_sub(size(&self.cx.terms, self.graph.edge(block)));
+                    room = room.saturating_sub(self.graph.blocks[block].size);
                     made.push(block);
                 }
             }
             if room == 0 || self.cases.len() > MAX_CASES {
                 return Ok(Exploration::TooLarge);
             }
-            let Some((original, values, case)) = self.cases.get(expanded).cloned() else { return Ok(Exploration::Complete(made)) };
+            let Some((original, values, case)) = self.cases.get(expanded).cloned() else {
+                return Ok(Exploration::Complete(made));
+            };
             self.cx.proceed()?;
             expanded += 1;
             let blocks = automaton.outgoing[original].iter().map(|edge| self.sliced.blocks[*edge]);
             leaving = blocks.filter_map(|block| self.starting_with(block, &values, case)).collect();
         }
+    }
+
+    /// Whether the cases share out the largest edge, rather than each getting a copy of it.
+    fn divides(&self, blocks: &[BlockId]) -> bool {
+        let size = |block: &BlockId| self.graph.blocks[*block].size;
+        let (before, after) = (self.sliced.blocks.iter().map(size), blocks.iter().map(size));
+        let shrinks = after.clone().max() <= before.clone().max().map(|before| (before * 2 / 3).max(SMALL_EDGE));
+        shrinks || 2 * after.sum::<usize>() <= 3 * before.sum::<usize>()
     }
 
     /// The block as it leaves one case of its source.
@@ -148,14 +168,17 @@ impl Splitter<'_, '_> {
         let edge = Edge { sources: vec![case], guard, updates: cx.rewrite(&old.updates, &mut fixed), ..old.clone() };
         let mut part = self.graph.as_part(cx, block);
         part.inputs = cx.rewrite(&part.inputs, &mut fixed);
-        Some(self.graph.add_block(cx, edge, Origin::Parts(vec![part]), 1))
+        Some(self.graph.add_block(cx, edge, Origin::Parts(vec![part]), Extent::ONE_EDGE))
     }
 
     /// The block's updates of its target's control variables.
     fn control_updates(&self, block: BlockId) -> Vec<TermId> {
         let edge = self.graph.edge(block);
         let updates = self.graph.variables[edge.target].iter().zip(&edge.updates);
-        updates.filter(|(variable, _)| self.control[edge.target].contains(variable)).map(|(_, update)| *update).collect()
+        updates
+            .filter(|(variable, _)| self.control[edge.target].contains(variable))
+            .map(|(_, update)| *update)
+            .collect()
     }
 
     /// The values that the block can give to those, or one too many of them.
@@ -188,14 +211,15 @@ impl Splitter<'_, '_> {
             Some(case) => *case,
             None => {
                 let case = self.graph.add_point(Point { role: Role::Case, pinned: false }, variables);
-                self.graph.hints[case] = self.cx.substitute(&self.graph.hints[old.target], &self.control[old.target], &values);
+                self.graph.hints[case] =
+                    self.cx.substitute(&self.graph.hints[old.target], &self.control[old.target], &values);
                 self.cases.push((old.target, values.clone(), case));
                 *self.known.entry((old.target, values)).or_insert(case)
             }
         };
         let edge = Edge { target, guard: self.cx.terms.and(guards), updates, ..old };
         let part = self.graph.as_part(self.cx, block);
-        self.graph.add_block(self.cx, edge, Origin::Parts(vec![part]), 1)
+        self.graph.add_block(self.cx, edge, Origin::Parts(vec![part]), Extent::ONE_EDGE)
     }
 
     fn install(self, blocks: &[BlockId]) -> Result<Vec<Case>> {
@@ -209,7 +233,8 @@ impl Splitter<'_, '_> {
             let edge = &graph.blocks[block].edge;
             edge.sources.first().map_or(&mut roots, |source| &mut next[*source]).push(edge.target);
             if let Some(&source) = edge.sources.first() {
-                graph.points[source].pinned |= !is_arithmetic && edge.choices.iter().any(|choice| *cx.terms.sort(*choice) != Sort::Bool);
+                graph.points[source].pinned |=
+                    !is_arithmetic && edge.choices.iter().any(|choice| *cx.terms.sort(*choice) != Sort::Bool);
             }
         }
         let Traversal { mut order, is_head } = Traversal::new(&next, roots.into_iter());

@@ -29,8 +29,8 @@ pub enum Role {
     Requires(ProcedureId),
     Returns(ProcedureId),
     Throws(ProcedureId),
-/// Some of the states of another point.
-Case,
+    /// Some of the states of another point.
+    Case,
 }
 
 #[derive(Clone, Debug)]
@@ -81,8 +81,28 @@ pub enum Feed {
 pub struct Block {
     pub edge: Edge,
     pub origin: Origin,
-    /// The most edges of the model on one way through.
-    pub length: usize,
+    pub extent: Extent,
+    /// How many terms the edge has.
+    pub size: usize,
+}
+
+/// The most edges of the model, and the most forks, on one way through a block.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    length: usize,
+    forks: usize,
+}
+
+impl Extent {
+    pub const ONE_EDGE: Extent = Extent { length: 1, forks: 0 };
+
+    fn then(self, next: Extent) -> Extent {
+        Extent { length: self.length + next.length, forks: self.forks + next.forks }
+    }
+
+    fn max(self, other: Extent) -> Extent {
+        Extent { length: self.length.max(other.length), forks: self.forks.max(other.forks) }
+    }
 }
 
 pub struct Graph {
@@ -121,9 +141,10 @@ impl Graph {
         self.points.len() - 1
     }
 
-    pub fn add_block(&mut self, cx: &mut Context, edge: Edge, origin: Origin, length: usize) -> BlockId {
-        let mut block = Block { edge, origin, length };
+    pub fn add_block(&mut self, cx: &mut Context, edge: Edge, origin: Origin, extent: Extent) -> BlockId {
+        let mut block = Block { edge, origin, extent, size: 0 };
         simplify::simplify(cx, &mut block);
+        block.size = cx.terms.subterms(block.edge.terms()).len();
         self.blocks.push(block);
         self.blocks.len() - 1
     }

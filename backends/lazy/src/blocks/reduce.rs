@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{BlockId, Graph};
+use super::{BlockId, Extent, Graph};
 use crate::automaton::PointId;
 use crate::context::{Context, Result};
 
 /// Limits on what the elimination of one point may make.
-const MAX_LENGTH: usize = 256;
+const MAX_FORKS: usize = 20;
+/// A block's length times its size, which is about what it costs to build.
+const MAX_EFFORT: usize = 100_000;
 const MAX_SOURCES: usize = 12;
 const MAX_EXTRA_BLOCKS: usize = 16;
 
@@ -46,13 +48,15 @@ fn merge_parallel(cx: &mut Context, graph: &mut Graph, target: PointId) {
 
 fn is_worth_eliminating(graph: &Graph, point: PointId) -> bool {
     let (incoming, outgoing) = (&graph.incoming[point], &graph.outgoing[point]);
-    let length = incoming.iter().map(|block| graph.blocks[*block].length).max().unwrap_or(0);
+    let extent = incoming.iter().map(|block| graph.blocks[*block].extent).fold(Extent::ONE_EDGE, Extent::max);
+    let size = incoming.iter().map(|block| graph.blocks[*block].size).max().unwrap_or(0);
     let sources = incoming.iter().map(|block| graph.edge(*block).sources.len()).max().unwrap_or(0);
     let mut made = 0usize;
     for &block in outgoing {
         let edge = graph.edge(block);
         let uses = edge.sources.iter().filter(|source| **source == point).count();
-        let too_long = graph.blocks[block].length + uses * length > MAX_LENGTH;
+        let Extent { length, forks } = std::iter::repeat_n(extent, uses).fold(graph.blocks[block].extent, Extent::then);
+        let too_long = forks > MAX_FORKS || length.saturating_mul(graph.blocks[block].size + uses * size) > MAX_EFFORT;
         if edge.target == point || too_long || edge.sources.len() + uses * sources - uses > MAX_SOURCES {
             return false;
         }

@@ -1,11 +1,12 @@
 //! Equality elimination: choices that the guard determines stop being choices.
 
 use itertools::Itertools;
-use tribunal_ir::{Op, Rewriter, TermId, Terms};
-use tribunal_symbolic::{Definitions, conjuncts, free_variables, normalise};
+use rustc_hash::FxHashMap;
+use tribunal_ir::{Op, Rewriter, Sort, TermId, Terms};
+use tribunal_symbolic::{Definitions, conjuncts, free_variables, fresh_variable, normalise};
 
 use super::{Block, Origin};
-use crate::context::Context;
+use crate::context::{Context, pairing};
 
 const MAX_ROUNDS: usize = 64;
 
@@ -14,7 +15,9 @@ pub fn simplify(cx: &mut Context, block: &mut Block) {
     block.edge.choices.sort_unstable();
     rewrite(terms, block, Rewriter::default());
     for _ in 0..MAX_ROUNDS {
-        let parts = conjuncts(terms, &[block.edge.guard]);
+        let mut parts = conjuncts(terms, &[block.edge.guard]);
+        name_counterexamples(terms, &mut parts, &mut block.edge.choices);
+        join_branches(terms, &mut parts, &block.edge.choices);
         let definitions =
             Definitions::find(terms, &parts, |variable| block.edge.choices.binary_search(&variable).is_ok());
         if definitions.solved.is_empty() {
@@ -30,6 +33,49 @@ pub fn simplify(cx: &mut Context, block: &mut Block) {
     }
     let read = free_variables(terms, block.edge.terms());
     block.edge.choices.retain(|choice| read.binary_search(choice).is_ok());
+}
+
+/// Where the guard denies a `forall`, the instance that fails is a choice.
+fn name_counterexamples(terms: &mut Terms, parts: &mut [TermId], choices: &mut Vec<TermId>) {
+    for part in parts {
+        let (Op::Not, &[denied]) = (terms.op(*part), terms.operands(*part)) else { continue };
+        let (&Op::ForallIn(var), &[lo, hi, body]) = (terms.op(denied), terms.operands(denied)) else { continue };
+        let (bound, instance) = (terms.var(var), fresh_variable(terms, "instance", terms.sort(lo).clone()));
+        let (at_most, less) = if *terms.sort(lo) == Sort::Int { (Op::Le, Op::Lt) } else { (Op::BvUle, Op::BvUlt) };
+        let fails = [terms.apply(at_most, &[lo, bound]), terms.apply(less, &[bound, hi]), terms.not(body)];
+        let fails = terms.and(fails);
+        *part = pairing(&[bound], &[instance]).rewrite(terms, fails, normalise);
+        choices.push(instance);
+    }
+}
+
+/// Turns `c || x = a` and `!c || x = b` into one equation that defines the choice `x`.
+fn join_branches(terms: &mut Terms, parts: &mut [TermId], choices: &[TermId]) {
+    let mut halves: FxHashMap<(TermId, TermId), (usize, TermId)> = FxHashMap::default();
+    for position in 0..parts.len() {
+        let clause = parts[position];
+        let (Op::Or, &[first, second]) = (terms.op(clause), terms.operands(clause)) else { continue };
+        'clause: for (unless, equation) in [(first, second), (second, first)] {
+            let candidates = if *terms.op(equation) == Op::Eq { free_variables(terms, [equation]) } else { Vec::new() };
+            for choice in candidates.into_iter().rev().filter(|variable| choices.binary_search(variable).is_ok()) {
+                let Some((_, value)) =
+                    Definitions::find(terms, &[equation], |variable| variable == choice).solved.pop()
+                else {
+                    continue;
+                };
+                match halves.get(&(choice, terms.not(unless))) {
+                    Some(&(other, otherwise))
+                        if *terms.op(parts[other]) == Op::Or && !terms.subterms([unless]).contains(&choice) =>
+                    {
+                        let value = terms.ite(unless, otherwise, value);
+                        (parts[other], parts[position]) = (Terms::TRUE, terms.equal(choice, value));
+                        break 'clause;
+                    }
+                    _ => drop(halves.insert((choice, unless), (position, value))),
+                }
+            }
+        }
+    }
 }
 
 fn rewrite(terms: &mut Terms, block: &mut Block, mut rewriter: Rewriter) {

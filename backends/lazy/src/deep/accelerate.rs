@@ -9,6 +9,7 @@ use crate::context::{Context, NEXT, Result, Session, pairing};
 
 /// How many paths through one cycle are looked at.
 const MAX_PATHS: usize = 12;
+const MAX_PERIOD: usize = 10;
 const MAX_ROUNDS: u32 = 1 << 21;
 
 pub struct Shortcut {
@@ -25,7 +26,8 @@ struct Path {
     choices: Vec<TermId>,
 }
 
-/// Shortcuts for a loop on one point. Paths that cannot follow themselves are tried in pairs.
+/// Shortcuts for a loop on one point. Paths that cannot follow themselves are tried in pairs, and in groups
+/// as long as the period of each remainder that the loop takes.
 pub fn shortcuts(
     cx: &mut Context,
     session: &mut Session,
@@ -34,7 +36,11 @@ pub fn shortcuts(
     known: TermId,
 ) -> Result<Vec<Shortcut>> {
     let mut found = Vec::new();
-    for rounds in [1, 2] {
+    let remainders =
+        cx.terms.subterms(automaton.edges[edge].terms()).into_iter().filter(|term| *cx.terms.op(*term) == Op::Mod);
+    let periods =
+        remainders.filter_map(|term| usize::try_from(cx.terms.as_const(cx.terms.operands(term)[1])?.as_int()?).ok());
+    for rounds in periods.chain([1, 2]).filter(|rounds| (1..=MAX_PERIOD).contains(rounds)).sorted().dedup() {
         let (cycle, mut complete) = (repeated(cx, automaton, edge, rounds), true);
         let variables = &automaton.variables[cycle.target];
         let inputs = [&variables[..], &cycle.choices].concat();
@@ -44,13 +50,15 @@ pub fn shortcuts(
                 break;
             }
             let mut model = session.model(cx, &inputs)?;
-            let Some(path) = path(cx, variables, &cycle, &mut model)? else { break };
+            let path = path(cx, variables, &cycle, &mut model)?;
             wanted.push(cx.negation(&path.literals));
             match accelerate(cx, variables, &cycle, &path, &mut model)? {
                 Some(fast) if session.satisfiable(cx, &[known, fast.guard])? => {
                     let each = path.choices.len() / rounds;
                     let round = (0..rounds).map(|at| (edge, path.choices[at * each..][..each].to_vec())).collect();
-                    if !found.iter().any(|other: &Shortcut| is_twice(cx, variables, &fast, &other.edge, rounds)) {
+                    if !found.iter().any(|other: &Shortcut| {
+                        other.round.len() < rounds && is_multiple(cx, &fast, &other.edge, rounds / other.round.len())
+                    }) {
                         found.push(Shortcut { edge: fast, round });
                     }
                 }
@@ -64,12 +72,11 @@ pub fn shortcuts(
     Ok(found)
 }
 
-/// Whether a shortcut through two rounds only does what another does in twice as many.
-fn is_twice(cx: &mut Context, variables: &[TermId], double: &Edge, single: &Edge, rounds: usize) -> bool {
-    let twice = Linear::atom(double.choices[0]).times(&2.into()).term(&mut cx.terms);
-    let doubled = cx.substitute(&single.updates, &single.choices, &[twice]);
-    let same = |at: usize| Linear::difference(&cx.terms, doubled[at], double.updates[at]) == Linear::default();
-    rounds == 2 && (0..variables.len()).all(same)
+/// Whether a round of one shortcut only does what another does in this many.
+fn is_multiple(cx: &mut Context, long: &Edge, short: &Edge, times: usize) -> bool {
+    let rounds = Linear::atom(long.choices[0]).times(&times.into()).term(&mut cx.terms);
+    let repeated = cx.substitute(&short.updates, &short.choices, &[rounds]);
+    repeated.iter().zip(&long.updates).all(|(a, b)| Linear::difference(&cx.terms, *a, *b) == Linear::default())
 }
 
 fn repeated(cx: &mut Context, automaton: &Automaton, id: EdgeId, rounds: usize) -> Edge {
@@ -87,7 +94,7 @@ fn repeated(cx: &mut Context, automaton: &Automaton, id: EdgeId, rounds: usize) 
 }
 
 /// The path that the model takes. A choice that it does not determine keeps the model's value.
-fn path(cx: &mut Context, variables: &[TermId], cycle: &Edge, model: &mut Valuation) -> Result<Option<Path>> {
+fn path(cx: &mut Context, variables: &[TermId], cycle: &Edge, model: &mut Valuation) -> Result<Path> {
     let next = cx.copies(variables, NEXT);
     for (variable, update) in next.iter().zip(&cycle.updates) {
         let value = model.value(&cx.terms, *update)?;
@@ -116,7 +123,7 @@ fn path(cx: &mut Context, variables: &[TermId], cycle: &Edge, model: &mut Valuat
     }
     literals.iter_mut().chain(&mut unknowns).for_each(|term| *term = rewriter.rewrite(terms, *term, normalise));
     let choices = unknowns.split_off(next.len());
-    Ok(Some(Path { literals, updates: unknowns, choices }))
+    Ok(Path { literals, updates: unknowns, choices })
 }
 
 /// The first round may do anything. If each later one adds the same constants, the guard holds

@@ -8,6 +8,7 @@ use tribunal_ir::{Evaluator, TermId, Value};
 use super::accelerate::{Shortcut, shortcuts};
 use crate::automaton::{Automaton, Derivation, ERROR, Edge, EdgeId, Firing, Frame, PointId};
 use crate::context::{Context, Result, Session, Stop, pairing, wrong_model};
+use crate::refine::{FOREVER, Tree};
 
 /// Limits on the rounds of each shortcut, tried in turn for the sake of a short trace.
 const MODEST_ROUNDS: [u32; 3] = [16, 1024, 65536];
@@ -51,10 +52,9 @@ impl<'a, 'h> Unrolling<'a, 'h> {
         })
     }
 
-    /// `invariants` has some for each point.
-    pub fn step(&mut self, cx: &mut Context, invariants: impl Fn() -> Vec<Vec<TermId>>) -> Result<Option<Derivation>> {
+    pub fn step(&mut self, cx: &mut Context, tree: &Tree) -> Result<Option<Derivation>> {
         if let Some(edge) = self.loops.pop() {
-            let known = cx.terms.and(invariants().swap_remove(self.automaton.edges[edge].target));
+            let known = cx.terms.and(tree.label(self.automaton.edges[edge].target, FOREVER).map(|lemma| lemma.formula));
             self.shortcuts.extend(shortcuts(cx, &mut self.session, self.automaton, edge, known)?);
             return Ok(None);
         }
@@ -110,6 +110,7 @@ impl<'a, 'h> Unrolling<'a, 'h> {
             formulas.push(cx.terms.implies(layer.points[&point].0, some_way));
         }
         self.layers.push(layer);
+        self.session.expect_hard_queries();
         let formula = cx.terms.and(formulas);
         self.session.assert(cx, formula)
     }

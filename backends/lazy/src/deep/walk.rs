@@ -20,7 +20,7 @@ pub type State = (PointId, Vec<Value>);
 
 pub struct Walker<'a, 'h> {
     automaton: &'a Automaton,
-    /// For each edge, its frame and how many terms it has.
+    /// For each edge, its frame and the cost of its terms.
     frames: Vec<(Frame, u64)>,
     evaluator: Evaluator,
     session: Option<(Session<'h>, Option<EdgeId>)>,
@@ -40,8 +40,10 @@ pub struct Walker<'a, 'h> {
 impl<'a, 'h> Walker<'a, 'h> {
     pub fn new(cx: &mut Context, automaton: &'a Automaton) -> Walker<'a, 'h> {
         let edges = automaton.edges.iter().zip(&automaton.inputs);
-        let frames =
-            edges.map(|(edge, inputs)| (Frame::new(&cx.terms, inputs), cx.terms.subterms(edge.terms()).len() as u64));
+        let cost = |term: &TermId| if matches!(cx.terms.sort(*term), Sort::Bool | Sort::Int) { 1 } else { 12 };
+        let frames = edges.map(|(edge, inputs)| {
+            (Frame::new(&cx.terms, inputs), cx.terms.subterms(edge.terms()).iter().map(cost).sum())
+        });
         Walker {
             automaton,
             frames: frames.collect(),

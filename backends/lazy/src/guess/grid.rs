@@ -5,6 +5,9 @@ use tribunal_ir::number_ops::Abs;
 use tribunal_ir::{IBig, Sort, TermId, Terms};
 use tribunal_symbolic::{Constraint, Linear, gcd, residue};
 
+const SHORTENING_ROUNDS: usize = 3;
+const MAX_WORD_WEIGHT: u32 = 16;
+
 /// Over integers this is Granger's domain. Over bit-vectors there are only congruences, modulo
 /// their size.
 #[derive(Clone)]
@@ -73,6 +76,7 @@ impl Grid {
         self.congruences =
             self.congruences.iter().map(|form| form.map(|number| nearest(number, &self.modulus))).collect();
         self.congruences.retain(|form| !form.is_constant());
+        self.shorten();
         if self.sort == Sort::Int {
             let common =
                 self.congruences.iter().fold(self.modulus.clone(), |common, form| gcd(&common, &form.content()));
@@ -81,12 +85,27 @@ impl Grid {
         }
     }
 
+    /// Subtracts congruences from each other for as long as that makes their weights smaller.
+    fn shorten(&mut self) {
+        let length = |form: &Linear| form.parts().iter().map(|(_, weight)| weight * weight).sum::<IBig>();
+        let count = if self.sort == Sort::Int { 0 } else { self.congruences.len() };
+        for (row, other) in (0..SHORTENING_ROUNDS).flat_map(|_| (0..count).cartesian_product(0..count)) {
+            let (form, by) = (&self.congruences[row], &self.congruences[other]);
+            let overlap: IBig = by.parts().iter().map(|(atom, weight)| weight * form.weight(*atom)).sum();
+            if row != other && !overlap.is_zero() {
+                let size = length(by);
+                self.congruences[row] = form.plus(&((nearest(&overlap, &size) - overlap) / size), by);
+            }
+        }
+        self.congruences.retain(|form| !form.is_constant());
+    }
+
     /// Integer congruences are weakened to moduli that divide `period`, since others are chance.
     pub fn facts(&self, terms: &mut Terms, period: &IBig) -> Vec<TermId> {
         let mut facts = self.equations.iter().map(|form| Constraint::zero(form.clone()).term(terms)).collect_vec();
         for form in &self.congruences {
             if let Sort::BitVec(width) = self.sort {
-                facts.push(word_fact(terms, form, width));
+                facts.extend(word_fact(terms, form, width));
             } else {
                 let own = gcd(&form.content(), &self.modulus);
                 let modulus = gcd(&(&self.modulus / &own), period);
@@ -97,10 +116,15 @@ impl Grid {
     }
 }
 
-/// A form whose weights are all even speaks only of low bits.
-fn word_fact(terms: &mut Terms, form: &Linear, width: u32) -> TermId {
+/// A form whose weights are all even speaks only of low bits. One with large weights is chance, and
+/// hard for a solver.
+fn word_fact(terms: &mut Terms, form: &Linear, width: u32) -> Option<TermId> {
     let unused = form.content().trailing_zeros().unwrap_or(0);
-    let (left, right) = form.map(|number| number >> unused).sides();
+    let form = form.map(|number| number >> unused);
+    if form.parts().iter().any(|(_, weight)| weight.abs() > MAX_WORD_WEIGHT.into()) {
+        return None;
+    }
+    let (left, right) = if form.leads_negative() { form.negated() } else { form }.sides();
     let [left, right] = [left, right].map(|side| {
         let word = side.word(terms, width);
         if unused == 0 {
@@ -109,7 +133,7 @@ fn word_fact(terms: &mut Terms, form: &Linear, width: u32) -> TermId {
             terms.apply(tribunal_ir::Op::Extract { high: width - 1 - unused as u32, low: 0 }, &[word])
         }
     });
-    terms.equal(left, right)
+    Some(terms.equal(left, right))
 }
 
 fn nearest(number: &IBig, modulus: &IBig) -> IBig {

@@ -8,15 +8,17 @@ mod grid;
 mod region;
 mod templates;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use tribunal_ir::{IBig, TermId, Terms, Value};
-use tribunal_symbolic::{Constraint, Relation};
+use tribunal_symbolic::{Constraint, Relation, free_variables, normalise};
 
 use crate::automaton::{Automaton, ERROR, EdgeId, PointId};
-use crate::context::{Context, Result, Session, Stop, wrong_model};
+use crate::context::{Context, NEXT, Result, Session, pairing, wrong_model};
 use crate::deep::Walker;
+use crate::refine::Tree;
 use region::{Observation, Partition, Style};
 use templates::{Source, Template};
 
@@ -34,24 +36,57 @@ enum Phases {
     Separate,
 }
 
-/// In order, with whether congruences are tried.
-const ATTEMPTS: [(Phases, bool); 6] = [
-    (Phases::Joint(None), false),
-    (Phases::Joint(None), true),
-    (Phases::Joint(Some(Source::Loop)), true),
-    (Phases::Joint(Some(Source::Assertion)), true),
-    (Phases::Separate, false),
-    (Phases::Joint(Some(Source::Neighbour)), true),
+/// How an attempt guesses.
+#[derive(Clone, Copy, Debug)]
+struct Recipe {
+    phases: Phases,
+    /// Few bounds, which soon give way.
+    light: bool,
+    congruences: bool,
+}
+
+const fn recipe(phases: Phases, light: bool, congruences: bool) -> Recipe {
+    Recipe { phases, light, congruences }
+}
+
+/// The cheapest first.
+const RECIPES: [Recipe; 10] = [
+    recipe(Phases::Joint(None), true, false),
+    recipe(Phases::Joint(None), true, true),
+    recipe(Phases::Joint(None), false, false),
+    recipe(Phases::Joint(Some(Source::Loop)), true, true),
+    recipe(Phases::Joint(Some(Source::Neighbour)), true, false),
+    recipe(Phases::Joint(Some(Source::Loop)), false, false),
+    recipe(Phases::Separate, true, true),
+    recipe(Phases::Joint(Some(Source::Assertion)), false, true),
+    recipe(Phases::Separate, false, false),
+    recipe(Phases::Joint(Some(Source::Neighbour)), false, true),
 ];
+
+/// For an automaton with an index. The others are being tried without one.
+const INDEX_RECIPES: [Recipe; 4] = [
+    recipe(Phases::Joint(Some(Source::Index)), true, false),
+    recipe(Phases::Joint(Some(Source::Index)), false, true),
+    recipe(Phases::Separate, true, false),
+    recipe(Phases::Joint(Some(Source::Loop)), false, false),
+];
+
+/// These follow, again and again, with the sums that refinement has come up with meanwhile.
+const LATER_RECIPES: [Recipe; 2] =
+    [recipe(Phases::Joint(None), false, false), recipe(Phases::Joint(Some(Source::Loop)), false, false)];
+/// What a step costs that finds nothing to try, so that others get on with their work.
+const IDLE_WORK: u64 = 100_000;
 
 pub struct Guesser<'a, 'h> {
     automaton: &'a Automaton,
     session: Session<'h>,
     templates: Vec<Template>,
     constants: Vec<IBig>,
-    attempts: std::array::IntoIter<(Phases, bool), 6>,
+    /// Arithmetic edges with the same ends are checked together.
+    bundles: Vec<Vec<EdgeId>>,
+    recipes: VecDeque<Recipe>,
     /// The tests of the attempts so far, to skip one that would repeat another.
-    tried: Vec<(Vec<Vec<Vec<TermId>>>, bool)>,
+    tried: Vec<(Vec<Vec<Vec<TermId>>>, bool, bool)>,
     current: Option<Attempt>,
 }
 
@@ -60,65 +95,79 @@ struct Attempt {
     /// For each point.
     partitions: Vec<Vec<Partition>>,
     known: Vec<Vec<TermId>>,
-    /// Edges that may lead out of the candidates.
-    unchecked: BTreeSet<EdgeId>,
-    asserted: Option<EdgeId>,
+    /// Bundles that may lead out of the candidates.
+    unchecked: BTreeSet<usize>,
+    asserted: Option<usize>,
+    /// Whether the candidates are known to allow the error.
+    allows_error: bool,
+    /// Whether it is worth finishing even so, for the lemmas.
+    is_cheap: bool,
     round: usize,
 }
 
 impl<'a, 'h> Guesser<'a, 'h> {
     pub fn new(cx: &mut Context<'h>, automaton: &'a Automaton) -> Result<Guesser<'a, 'h>> {
+        let ends = |edge: &EdgeId| (automaton.edges[*edge].target, &automaton.edges[*edge].sources);
+        let edges = (0..automaton.edges.len()).filter(|edge| ends(edge).0 != ERROR).sorted_by_key(ends).collect_vec();
+        let is_arithmetic = automaton.is_arithmetic(&cx.terms);
         Ok(Guesser {
             automaton,
+            bundles: edges.chunk_by(|a, b| is_arithmetic && ends(a) == ends(b)).map(<[_]>::to_vec).collect(),
             session: Session::open(cx)?,
             templates: templates::templates(cx, automaton),
             constants: automaton.constants(&cx.terms),
-            attempts: ATTEMPTS.into_iter(),
+            recipes: if automaton.index.is_some() { INDEX_RECIPES.into() } else { RECIPES.into() },
             tried: Vec::new(),
             current: None,
         })
     }
 
-    /// Gives the new invariants, when an attempt ends. `invariants` has the known ones of each point.
+    /// Gives the new invariants, when an attempt ends.
     pub fn step(
         &mut self,
         cx: &mut Context<'h>,
         walker: &mut Walker<'_, 'h>,
-        invariants: impl Fn() -> Vec<Vec<TermId>>,
+        tree: &Tree,
     ) -> Result<Vec<(PointId, TermId)>> {
         let Some(mut attempt) = self.current.take() else {
-            self.current = self.begin(cx, walker, invariants())?;
+            self.current = self.begin(cx, walker, tree)?;
             return Ok(Vec::new());
         };
-        let Some(edge) =
-            attempt.asserted.filter(|edge| attempt.unchecked.contains(edge)).or(attempt.unchecked.first().copied())
-        else {
-            return self.conclude(cx, attempt);
-        };
-        self.check(cx, walker, &mut attempt, edge)?;
-        let target = &attempt.partitions[self.automaton.edges[edge].target];
-        if target.iter().all(|partition| partition.phase_count() <= MAX_PHASES) {
+        let unfinished = attempt.asserted.filter(|bundle| attempt.unchecked.contains(bundle));
+        let Some(bundle) = unfinished.or(attempt.unchecked.first().copied()) else { return self.conclude(cx, attempt) };
+        self.check(cx, walker, &mut attempt, bundle)?;
+        let target = &attempt.partitions[self.automaton.edges[self.bundles[bundle][0]].target];
+        if (attempt.is_cheap || !attempt.allows_error)
+            && target.iter().all(|partition| partition.phase_count() <= MAX_PHASES)
+        {
             self.current = Some(attempt);
         }
         Ok(Vec::new())
     }
 
-    fn begin(&mut self, cx: &mut Context, walker: &Walker, known: Vec<Vec<TermId>>) -> Result<Option<Attempt>> {
-        let (phases, congruences) = self.attempts.next().ok_or_else(|| Stop::Failed("no guess is left".into()))?;
+    fn begin(&mut self, cx: &mut Context, walker: &Walker, tree: &Tree) -> Result<Option<Attempt>> {
+        let Some(Recipe { phases, light, congruences }) = self.recipes.pop_front() else {
+            self.learn(cx, tree);
+            return Ok(None);
+        };
         let tests = self.templates.iter().map(|template| tests(&mut cx.terms, template, phases)).collect_vec();
-        if self.tried.contains(&(tests.clone(), congruences)) {
+        let is_cheap = light || tests.iter().flatten().all(Vec::is_empty);
+        if self.tried.contains(&(tests.clone(), light, congruences)) {
             return Ok(None);
         }
-        self.tried.push((tests.clone(), congruences));
-        tracing::debug!(?phases, congruences, work = cx.work, "guessing");
-        let near = self.constants.iter().flat_map(|constant| [constant.clone(), -constant]).chain([IBig::ZERO]);
+        self.tried.push((tests.clone(), light, congruences));
+        tracing::debug!(?phases, light, congruences, work = cx.work, "guessing");
+        let constants = self.constants.iter().filter(|_| !light);
+        let near = constants.flat_map(|constant| [constant.clone(), -constant]).chain([IBig::ZERO]);
         let thresholds = near.flat_map(|constant| [&constant - 1, &constant + 1, constant]).sorted().dedup().collect();
         let period = if congruences { templates::period(&self.constants) } else { IBig::ONE };
         let mut attempt = Attempt {
-            style: Style { thresholds, period },
+            style: Style { thresholds, period, light },
             partitions: tests.into_iter().map(|tests| tests.into_iter().map(Partition::new).collect()).collect(),
-            known,
-            unchecked: self.automaton.edges.iter().positions(|edge| edge.target != ERROR).collect(),
+            known: tree.invariants(),
+            unchecked: (0..self.bundles.len()).collect(),
+            allows_error: false,
+            is_cheap,
             asserted: None,
             round: 0,
         };
@@ -128,6 +177,25 @@ impl<'a, 'h> Guesser<'a, 'h> {
             }
         }
         Ok(Some(attempt))
+    }
+
+    /// Makes directions of the sums in the tree's lemmas.
+    fn learn(&mut self, cx: &mut Context, tree: &Tree) {
+        let mut learnt = false;
+        for &point in &self.automaton.points {
+            let atoms = cx.terms.subterms(tree.label(point, 1).map(|lemma| lemma.formula));
+            let sums = atoms
+                .into_iter()
+                .filter_map(|atom| Constraint::of(&cx.terms, atom))
+                .map(|atom| atom.form.without_constant());
+            let sums = sums.filter(|sum| sum.atoms().all(|atom| cx.terms.as_var(atom).is_some()));
+            learnt |= self.templates[point].add_directions(sums.sorted_by_key(|sum| sum.parts().len()).collect_vec());
+        }
+        if learnt {
+            self.tried.clear();
+            self.recipes.extend(LATER_RECIPES);
+        }
+        cx.work += IDLE_WORK.max(cx.work / 4);
     }
 
     fn admit(&self, cx: &mut Context, attempt: &mut Attempt, point: PointId, values: &[Value]) -> Result<bool> {
@@ -140,8 +208,8 @@ impl<'a, 'h> Guesser<'a, 'h> {
         }
         if changed {
             // Which congruences are stated depends on the states, so a candidate may also gain one.
-            let edges = automaton.outgoing[point].iter().chain(&automaton.incoming[point]);
-            attempt.unchecked.extend(edges.filter(|edge| automaton.edges[**edge].target != ERROR));
+            let edges = self.bundles.iter().map(|bundle| &automaton.edges[bundle[0]]);
+            attempt.unchecked.extend(edges.positions(|edge| edge.target == point || edge.sources.contains(&point)));
         }
         Ok(changed)
     }
@@ -158,24 +226,35 @@ impl<'a, 'h> Guesser<'a, 'h> {
         cx: &mut Context<'h>,
         walker: &mut Walker<'_, 'h>,
         attempt: &mut Attempt,
-        id: EdgeId,
+        id: usize,
     ) -> Result<()> {
-        let (automaton, edge) = (self.automaton, &self.automaton.edges[id]);
+        let (automaton, edge) = (self.automaton, &self.automaton.edges[self.bundles[id][0]]);
         let mut query = Vec::new();
         for (copy, &source) in edge.sources.iter().enumerate() {
             let candidate = self.candidate(&mut cx.terms, attempt, source);
             query.push(automaton.shifted(cx, source, candidate, copy));
         }
         let candidate = self.candidate(&mut cx.terms, attempt, edge.target);
-        let kept = automaton.shifted(cx, edge.target, candidate, crate::context::NEXT);
-        query.push(cx.terms.not(kept));
+        let next = match self.bundles[id][..] {
+            [_] => edge.updates.clone(),
+            _ => cx.copies(&automaton.variables[edge.target], NEXT),
+        };
+        // Most facts are kept as a matter of algebra, which solvers are slow to see in bit-vectors.
+        let given: FxHashSet<TermId> = query.iter().flat_map(|source| cx.terms.conjuncts(*source)).collect();
+        let kept = pairing(&automaton.variables[edge.target], &next).rewrite(&mut cx.terms, candidate, normalise);
+        let doubtful = cx.terms.conjuncts(kept).into_iter().filter(|fact| !given.contains(fact)).collect_vec();
+        query.push(cx.negation(&doubtful));
         if query.contains(&Terms::FALSE) {
             attempt.unchecked.remove(&id);
             return Ok(());
         }
         if attempt.asserted.replace(id) != Some(id) || attempt.round.is_multiple_of(16) {
             self.session.clear()?;
-            let mut premises = vec![automaton.relation(cx, id)];
+            let relations = match &self.bundles[id][..] {
+                [_] => vec![edge.guard],
+                several => several.iter().map(|edge| automaton.relation(cx, *edge)).collect(),
+            };
+            let mut premises = vec![cx.terms.or(relations)];
             for (copy, &source) in edge.sources.iter().enumerate() {
                 premises.extend(cx.shift(&attempt.known[source], &automaton.variables[source], 0, copy));
             }
@@ -187,12 +266,18 @@ impl<'a, 'h> Guesser<'a, 'h> {
             return Ok(());
         }
         attempt.round += 1;
-        let mut state = (edge.target, self.session.values(cx, &edge.updates)?);
+        let mut model = self.session.model(cx, &free_variables(&cx.terms, next.iter().copied()))?;
+        let mut state =
+            (edge.target, next.iter().map(|value| model.value(&cx.terms, *value)).try_collect::<_, Vec<_>, _>()?);
         if !self.admit(cx, attempt, state.0, &state.1)? {
             return Err(wrong_model());
         }
         for _ in 0..FOLLOWED_STEPS {
-            let Some(next) = walker.successor(cx, &state)?.filter(|next| next.0 != ERROR) else { break };
+            let Some(next) = walker.successor(cx, &state)? else { break };
+            if next.0 == ERROR {
+                attempt.allows_error = true;
+                break;
+            }
             self.admit(cx, attempt, next.0, &next.1)?;
             state = next;
         }

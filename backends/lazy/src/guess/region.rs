@@ -20,6 +20,8 @@ pub struct Style {
     pub thresholds: Vec<IBig>,
     /// Congruences are kept for the divisors of this.
     pub period: IBig,
+    /// Whether only plain directions are bounded, and no bound is raised twice.
+    pub light: bool,
 }
 
 /// A state as a template sees it.
@@ -61,10 +63,10 @@ struct Phase {
 }
 
 impl Phase {
-    fn new(template: &Template, seen: &Observation) -> Phase {
+    fn new(template: &Template, style: &Style, seen: &Observation) -> Phase {
         let grids = template.numbers.iter().map(|(sort, atoms)| Grid::new(sort, atoms, |form| seen.value(form)));
-        let bounds = template
-            .directions
+        let count = if style.light { template.plain_directions } else { template.directions.len() };
+        let bounds = template.directions[..count]
             .iter()
             .map(|form| Some(Bound { limit: seen.value(form), raises: 0, round: seen.round }));
         Phase {
@@ -91,7 +93,7 @@ impl Phase {
                 } else {
                     style.thresholds.iter().find(|threshold| **threshold >= value)
                 };
-                *slot = limit.filter(|_| raises <= MAX_RAISES).map(|limit| Bound {
+                *slot = limit.filter(|_| raises <= if style.light { 1 } else { MAX_RAISES }).map(|limit| Bound {
                     limit: limit.clone(),
                     raises,
                     round: seen.round,
@@ -122,7 +124,7 @@ impl Phase {
     fn bounds_imply(&self, terms: &Terms, template: &Template, fact: TermId) -> bool {
         let Some(Constraint { form, .. }) = Constraint::of(terms, fact) else { return false };
         let position = template.directions.iter().position(|direction| direction.parts() == form.parts());
-        position.and_then(|at| self.bounds[at].as_ref()).is_some_and(|bound| bound.limit <= -form.constant)
+        position.and_then(|at| self.bounds.get(at)?.as_ref()).is_some_and(|bound| bound.limit <= -form.constant)
     }
 
     /// Leaves out the bounds on sums that follow from those on their parts.
@@ -174,7 +176,7 @@ impl Partition {
         let key: Vec<bool> = self.tests.iter().map(|test| seen.state.holds(terms, *test)).try_collect()?;
         Ok(match self.phases.get_mut(&key) {
             Some(phase) => phase.add(template, style, seen),
-            None => self.phases.insert(key, Phase::new(template, seen)).is_none(),
+            None => self.phases.insert(key, Phase::new(template, style, seen)).is_none(),
         })
     }
 

@@ -11,7 +11,7 @@ use tribunal_plugin::Unknown;
 use super::cells::{domain, fits, split};
 use super::{Interface, Lowering, Place};
 use crate::automaton::{ERROR, Edge, PointId};
-use crate::blocks::{Event, Origin};
+use crate::blocks::{Event, Extent, Origin};
 use crate::context::{Result, Stop};
 
 /// An edge under construction.
@@ -75,7 +75,7 @@ impl Lowering<'_, '_> {
             updates: self.graph.variables[target].iter().map(|cell| draft.after(*cell)).collect(),
             choices: draft.choices.clone(),
         };
-        let block = self.graph.add_block(self.cx, edge, Origin::Event(event, draft.recorded.clone()), 1);
+        let block = self.graph.add_block(self.cx, edge, Origin::Event(event, draft.recorded.clone()), Extent::ONE_EDGE);
         self.graph.connect(block);
     }
 

@@ -49,7 +49,7 @@ impl<'h> Refiner<'h> {
         }
         let interpolator = match &mut self.interpolator {
             Some(interpolator) => interpolator,
-            empty => empty.insert(Interpolator::new(cx.limited_solver()?)),
+            empty => empty.insert(Interpolator::new(cx.solver()?)),
         };
         let (queries, mut found) = (interpolator.queries(), None);
         let weakened = interpolator.weaken(cx, &lemma.cube, |cx, cube| -> Result<_> {

@@ -22,10 +22,21 @@ struct Shape {
     others: Vec<TermId>,
 }
 
+/// For each member of a family, the constant of each inequality.
+type Families = FxHashMap<Shape, Vec<Vec<IBig>>>;
+
 #[derive(Default)]
 pub struct Merger {
-    /// For each member of a family, the constant of each inequality.
-    families: FxHashMap<Shape, Vec<Vec<IBig>>>,
+    lemmas: Families,
+    goals: Families,
+}
+
+/// A cube that has just joined a family.
+struct Member<'a> {
+    forms: Vec<Linear>,
+    others: Vec<TermId>,
+    /// Itself last.
+    family: &'a [Vec<IBig>],
 }
 
 /// `form + weights · t <= 0`, for parameters `t` that pick a member of the family.
@@ -38,43 +49,70 @@ struct Row {
 impl Merger {
     /// Notes the lemma that excluded a goal, and may give a larger cube that is worth trying to exclude.
     pub fn suggest(&mut self, terms: &mut Terms, goal: &Goal, lemma: &Goal) -> Option<Vec<TermId>> {
-        let (mut forms, others): (Vec<Linear>, Vec<TermId>) =
-            lemma.cube.iter().partition_map(|literal| match Constraint::of(terms, *literal) {
-                Some(Constraint { form, relation: Relation::AtMostZero }) => Either::Left(form),
-                _ => Either::Right(*literal),
-            });
-        forms.sort();
-        let shape = Shape {
-            point: lemma.point,
-            sums: forms.iter().map(Linear::without_constant).collect(),
-            others: others.clone(),
-        };
-        let (family, member) =
-            (self.families.entry(shape).or_default(), forms.iter().map(|form| form.constant.clone()).collect());
-        if family.contains(&member) {
-            return None;
-        }
-        family.push(member);
+        let like_goal = Member::join(&mut self.goals, terms, goal);
+        let member = Member::join(&mut self.lemmas, terms, lemma)?;
+        let (size, latest) = (member.family.len(), member.latest(WINDOW));
         // A family that goes on growing has not been helped, and is tried ever more rarely.
-        if family.len() < 2 || family.len() > 8 && family.len() % family.len().isqrt() != 0 {
+        if size > 8 && size % size.isqrt() != 0 {
             return None;
         }
-        let latest = &family[family.len().saturating_sub(WINDOW)..];
-        let varying = (0..forms.len()).filter(|at| !latest.iter().map(|member| &member[*at]).all_equal()).collect_vec();
-        let cube = match varying[..] {
-            [only] if family.len() > 2 => without_bound(terms, &goal.cube, &forms[only])?,
-            [_] => return None,
-            _ => {
-                let mut hull = hull(&forms, latest).or_else(|| hull(&forms, &latest[latest.len() - 2..]))?;
-                hull.extend(strides(&forms, family));
-                others.into_iter().chain(hull.iter().map(|constraint| constraint.term(terms))).collect()
+        let varying = (0..member.forms.len()).filter(|at| !latest.iter().map(|member| &member[*at]).all_equal());
+        let cube = match varying.exactly_one() {
+            // Where lemmas only move one bound, the goals had better be excluded for another reason.
+            Ok(_)
+                if let Some(cube) =
+                    like_goal.filter(|_| size % 3 != 1).and_then(|goals| goals.merged(terms, false)) =>
+            {
+                cube
             }
+            Ok(only) if size > 2 => without_bound(terms, &goal.cube, &member.forms[only])?,
+            Ok(_) => return None,
+            Err(_) => member.merged(terms, true)?,
         };
         Some(cube.into_iter().filter(|literal| *literal != Terms::TRUE).sorted().dedup().collect())
     }
 }
 
-/// Where lemmas only move one bound, the goal had better be excluded for another reason.
+impl<'a> Member<'a> {
+    /// `None` if it is the first of its family, or not new.
+    fn join(families: &'a mut Families, terms: &Terms, goal: &Goal) -> Option<Member<'a>> {
+        let (mut forms, others): (Vec<Linear>, Vec<TermId>) =
+            goal.cube.iter().partition_map(|literal| match Constraint::of(terms, *literal) {
+                Some(Constraint { form, relation: Relation::AtMostZero }) => Either::Left(form),
+                _ => Either::Right(*literal),
+            });
+        forms.sort();
+        let shape = Shape {
+            point: goal.point,
+            sums: forms.iter().map(Linear::without_constant).collect(),
+            others: others.clone(),
+        };
+        let (family, constants) =
+            (families.entry(shape).or_default(), forms.iter().map(|form| form.constant.clone()).collect());
+        if family.contains(&constants) {
+            return None;
+        }
+        family.push(constants);
+        (family.len() > 1).then_some(Member { forms, others, family })
+    }
+
+    fn latest(&self, count: usize) -> &[Vec<IBig>] {
+        &self.family[self.family.len().saturating_sub(count)..]
+    }
+
+    /// A cube around the latest members. Unless `bounded`, it goes on for ever the way that they move.
+    fn merged(&self, terms: &mut Terms, bounded: bool) -> Option<Vec<TermId>> {
+        let (members, mut forms) = [WINDOW, 2]
+            .into_iter()
+            .find_map(|count| Some((self.latest(count), hull(&self.forms, self.latest(count))?)))?;
+        for (at, form) in self.forms.iter().enumerate().filter(|_| bounded) {
+            forms.push(form.without_constant().offset(members.iter().map(|member| &member[at]).min()?.clone()));
+        }
+        let constraints = forms.into_iter().map(Constraint::at_most_zero).chain(strides(&self.forms, self.family));
+        Some(constraints.map(|constraint| constraint.term(terms)).chain(self.others.iter().copied()).collect())
+    }
+}
+
 fn without_bound(terms: &Terms, cube: &[TermId], bound: &Linear) -> Option<Vec<TermId>> {
     let sum = bound.without_constant();
     let differs =
@@ -83,8 +121,8 @@ fn without_bound(terms: &Terms, cube: &[TermId], bound: &Linear) -> Option<Vec<T
 }
 
 /// The inequalities that all members share once their constants may be anywhere in the affine
-/// space that they span, and the loosest of their own. `None` if the first kind relate nothing.
-fn hull(forms: &[Linear], members: &[Vec<IBig>]) -> Option<Vec<Constraint>> {
+/// space that they span. `None` if there are no new ones.
+fn hull(forms: &[Linear], members: &[Vec<IBig>]) -> Option<Vec<Linear>> {
     let (last, earlier) = members.split_last()?;
     let row = |(at, form): (usize, &Linear)| Row {
         form: form.clone(),
@@ -95,14 +133,13 @@ fn hull(forms: &[Linear], members: &[Vec<IBig>]) -> Option<Vec<Constraint>> {
         rows = eliminate(rows, parameter);
         rows.truncate(MAX_INEQUALITIES);
     }
-    let mut hull = rows.into_iter().map(|row| row.form).filter(|form| !form.is_constant()).collect_vec();
-    if hull.iter().all(|form| forms.contains(form)) {
-        return None;
-    }
-    for (at, form) in forms.iter().enumerate() {
-        hull.push(form.without_constant().offset(members.iter().map(|member| &member[at]).min()?.clone()));
-    }
-    Some(hull.into_iter().map(Constraint::at_most_zero).collect())
+    let hull = rows
+        .into_iter()
+        .map(|row| Constraint::at_most_zero(row.form).reduced().form)
+        .filter(|form| !form.is_constant())
+        .unique()
+        .collect_vec();
+    hull.iter().any(|form| !forms.contains(form)).then_some(hull)
 }
 
 /// One round of Fourier and Motzkin's elimination.
