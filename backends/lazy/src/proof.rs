@@ -78,10 +78,8 @@ fn support(
         return Err(Stop::Failed("the invariants that it found are not inductive".into()));
     }
     let mut core = session.core()?;
-    for lemma in core.clone().into_iter().rev().filter({
-        let small = core.len() <= SMALL_CORE;
-        move |_| small
-    }) {
+    let doubtful = if core.len() <= SMALL_CORE { core.clone() } else { Vec::new() };
+    for lemma in doubtful.into_iter().rev() {
         let rest = core.iter().copied().filter(|other| *other != lemma).collect_vec();
         if rest.len() < core.len() && !session.satisfiable(cx, &rest)? {
             core = session.core()?;

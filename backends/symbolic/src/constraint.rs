@@ -3,7 +3,7 @@
 use tribunal_ir::number_ops::DivEuclid;
 use tribunal_ir::{IBig, Op, Sort, TermId, Terms, Value};
 
-use crate::{Linear, gcd, residue};
+use crate::{Linear, gcd, nearest_residue, residue};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Relation {
@@ -140,11 +140,8 @@ fn remainder(terms: &mut Terms, form: &Linear, modulus: &IBig) -> TermId {
             flat = flat.minus(&Linear::atom(*atom).times(weight)).plus(weight, &Linear::of(terms, dividend));
         }
     }
-    let nearest = |number: &IBig| {
-        let rest = residue(number, modulus);
-        if &rest * 2 > *modulus { rest - modulus } else { rest }
-    };
-    let operands = [flat.map(nearest).term(terms), terms.int(modulus.clone())];
+
+    let operands = [flat.map(|number| nearest_residue(number, modulus)).term(terms), terms.int(modulus.clone())];
     terms.apply(Op::Mod, &operands)
 }
 

@@ -33,7 +33,8 @@ impl<'s> Interpolator<'s> {
     /// an interpolant. Its inequalities are sums of those in `cube`, and as few as were found to
     /// do. Where no sums do, it is `cube` itself.
     ///
-    /// The formula is known only through `overlap`. Given a cube, that returns `None` if the cube
+    /// `owner` has the terms, and is lent to `overlap`, through which alone the formula is known.
+    /// Given a cube, that returns `None` if the cube
     /// contradicts the formula, and otherwise a *region*: a cube that implies the formula, or its
     /// projection, and has a model in common with the given one.
     pub fn weaken<Owner: AsMut<Terms>, E: From<SolverError>>(

@@ -18,6 +18,6 @@ pub use constraint::{Constraint, Relation, normalise};
 pub use definitions::{Definitions, conjuncts};
 pub use implicant::implicant;
 pub use interpolate::Interpolator;
-pub use linear::{Linear, gcd, residue};
+pub use linear::{Linear, gcd, nearest_residue, residue};
 pub use project::project;
 pub use valuation::{Valuation, free_variables, fresh_variable};

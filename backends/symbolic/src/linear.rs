@@ -13,6 +13,12 @@ pub fn gcd(a: &IBig, b: &IBig) -> IBig {
     if a.is_zero() { b.unsigned_abs().into() } else { a.gcd(b).into() }
 }
 
+/// The remainder of least size, which is positive in a tie.
+pub fn nearest_residue(value: &IBig, modulus: &IBig) -> IBig {
+    let rest = residue(value, modulus);
+    if &rest * 2 > *modulus { rest - modulus } else { rest }
+}
+
 /// The remainder that is never negative.
 pub fn residue(value: &IBig, modulus: &IBig) -> IBig {
     value.rem_euclid(modulus).into()

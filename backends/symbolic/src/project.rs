@@ -108,9 +108,9 @@ fn name_quotients(
 ) -> Result<(), EvalError> {
     while !unwanted.is_empty() {
         let atoms = constraints.iter().flat_map(|constraint| constraint.form.atoms());
-        let mut divisions = atoms.filter_map(|atom| division(terms, atom)).collect_vec().into_iter();
         let reads_unwanted = |dividend| free_variables(terms, [dividend]).iter().any(|x| unwanted.contains(x));
-        let Some((_, dividend, divisor)) = divisions.find(|(_, dividend, _)| reads_unwanted(*dividend)) else { break };
+        let found = atoms.filter_map(|atom| division(terms, atom)).find(|(_, dividend, _)| reads_unwanted(*dividend));
+        let Some((_, dividend, divisor)) = found else { break };
         let operands = [dividend, terms.int(divisor.clone())];
         let (div, modulo) = (terms.apply(Op::Div, &operands), terms.apply(Op::Mod, &operands));
         let quotient = valuation.stand_in(terms, div)?;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tribunal_ir::number_ops::Abs;
 use tribunal_ir::{IBig, Sort, TermId, Terms};
-use tribunal_symbolic::{Constraint, Linear, gcd, residue};
+use tribunal_symbolic::{Constraint, Linear, gcd, nearest_residue};
 
 const SHORTENING_ROUNDS: usize = 3;
 const MAX_WORD_WEIGHT: u32 = 16;
@@ -52,7 +52,8 @@ impl Grid {
     /// Euclid's algorithm on the congruences leaves one that the point breaks, which is then weakened.
     fn coarsen(&mut self, value: impl Fn(&Linear) -> IBig) -> bool {
         let modulus = &self.modulus;
-        let mut rows = self.congruences.drain(..).map(|form| (nearest(&value(&form), modulus), form)).collect_vec();
+        let mut rows =
+            self.congruences.drain(..).map(|form| (nearest_residue(&value(&form), modulus), form)).collect_vec();
         let mut changed = false;
         while let Some(least) = rows.iter().positions(|row| !row.0.is_zero()).min_by_key(|at| (&rows[*at].0).abs()) {
             let (error, form) = rows.remove(least);
@@ -74,7 +75,7 @@ impl Grid {
 
     fn tidy(&mut self) {
         self.congruences =
-            self.congruences.iter().map(|form| form.map(|number| nearest(number, &self.modulus))).collect();
+            self.congruences.iter().map(|form| form.map(|number| nearest_residue(number, &self.modulus))).collect();
         self.congruences.retain(|form| !form.is_constant());
         self.shorten();
         if self.sort == Sort::Int {
@@ -94,7 +95,7 @@ impl Grid {
             let overlap: IBig = by.parts().iter().map(|(atom, weight)| weight * form.weight(*atom)).sum();
             if row != other && !overlap.is_zero() {
                 let size = length(by);
-                self.congruences[row] = form.plus(&((nearest(&overlap, &size) - overlap) / size), by);
+                self.congruences[row] = form.plus(&((nearest_residue(&overlap, &size) - overlap) / size), by);
             }
         }
         self.congruences.retain(|form| !form.is_constant());
@@ -134,9 +135,4 @@ fn word_fact(terms: &mut Terms, form: &Linear, width: u32) -> Option<TermId> {
         }
     });
     Some(terms.equal(left, right))
-}
-
-fn nearest(number: &IBig, modulus: &IBig) -> IBig {
-    let rest = residue(number, modulus);
-    if &rest * 2 > *modulus { rest - modulus } else { rest }
 }

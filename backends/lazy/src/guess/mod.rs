@@ -5,6 +5,7 @@
 //! is left is inductive. Each attempt divides the states into phases in another way.
 
 mod grid;
+mod recipes;
 mod region;
 mod templates;
 
@@ -12,68 +13,22 @@ use std::collections::{BTreeSet, VecDeque};
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use tribunal_ir::{IBig, TermId, Terms, Value};
-use tribunal_symbolic::{Constraint, Relation, free_variables, normalise};
+use tribunal_ir::{IBig, Op, TermId, Terms, Value};
+use tribunal_symbolic::{Constraint, free_variables, normalise};
 
 use crate::automaton::{Automaton, ERROR, EdgeId, PointId};
 use crate::context::{Context, NEXT, Result, Session, pairing, wrong_model};
 use crate::deep::Walker;
 use crate::refine::Tree;
+use recipes::{INDEX_RECIPES, LATER_RECIPES, RECIPES, Recipe, Tests, tests};
 use region::{Observation, Partition, Style};
-use templates::{Source, Template};
+use templates::Template;
 
 const MAX_PHASES: usize = 48;
-const MAX_JOINT_TESTS: usize = 12;
-const MAX_SEPARATE_TESTS: usize = 12;
+
 /// How far a run is followed from a state that a candidate had to admit.
 const FOLLOWED_STEPS: usize = 6;
 
-#[derive(Clone, Copy, Debug)]
-enum Phases {
-    /// One for each outcome of all the tests up to this source.
-    Joint(Option<Source>),
-    /// Two or three for each test on its own.
-    Separate,
-}
-
-/// How an attempt guesses.
-#[derive(Clone, Copy, Debug)]
-struct Recipe {
-    phases: Phases,
-    /// Few bounds, which soon give way.
-    light: bool,
-    congruences: bool,
-}
-
-const fn recipe(phases: Phases, light: bool, congruences: bool) -> Recipe {
-    Recipe { phases, light, congruences }
-}
-
-/// The cheapest first.
-const RECIPES: [Recipe; 10] = [
-    recipe(Phases::Joint(None), true, false),
-    recipe(Phases::Joint(None), true, true),
-    recipe(Phases::Joint(None), false, false),
-    recipe(Phases::Joint(Some(Source::Loop)), true, true),
-    recipe(Phases::Joint(Some(Source::Neighbour)), true, false),
-    recipe(Phases::Joint(Some(Source::Loop)), false, false),
-    recipe(Phases::Separate, true, true),
-    recipe(Phases::Joint(Some(Source::Assertion)), false, true),
-    recipe(Phases::Separate, false, false),
-    recipe(Phases::Joint(Some(Source::Neighbour)), false, true),
-];
-
-/// For an automaton with an index. The others are being tried without one.
-const INDEX_RECIPES: [Recipe; 4] = [
-    recipe(Phases::Joint(Some(Source::Index)), true, false),
-    recipe(Phases::Joint(Some(Source::Index)), false, true),
-    recipe(Phases::Separate, true, false),
-    recipe(Phases::Joint(Some(Source::Loop)), false, false),
-];
-
-/// These follow, again and again, with the sums that refinement has come up with meanwhile.
-const LATER_RECIPES: [Recipe; 2] =
-    [recipe(Phases::Joint(None), false, false), recipe(Phases::Joint(Some(Source::Loop)), false, false)];
 /// What a step costs that finds nothing to try, so that others get on with their work.
 const IDLE_WORK: u64 = 100_000;
 
@@ -86,7 +41,7 @@ pub struct Guesser<'a, 'h> {
     bundles: Vec<Vec<EdgeId>>,
     recipes: VecDeque<Recipe>,
     /// The tests of the attempts so far, to skip one that would repeat another.
-    tried: Vec<(Vec<Vec<Vec<TermId>>>, bool, bool)>,
+    tried: Vec<(Vec<Tests>, bool, bool)>,
     current: Option<Attempt>,
 }
 
@@ -318,27 +273,7 @@ impl<'a, 'h> Guesser<'a, 'h> {
 
 /// Equations come first, since each saves several bounds.
 fn complexity(terms: &Terms, lemma: TermId) -> (usize, bool, usize) {
-    let literals = if *terms.op(lemma) == tribunal_ir::Op::Or { terms.operands(lemma) } else { &[lemma] };
-    let is_equation = literals.last().is_some_and(|last| *terms.op(*last) == tribunal_ir::Op::Eq);
+    let literals = if *terms.op(lemma) == Op::Or { terms.operands(lemma) } else { &[lemma] };
+    let is_equation = literals.last().is_some_and(|last| *terms.op(*last) == Op::Eq);
     (literals.len(), !is_equation, terms.subterms([lemma]).len())
-}
-
-/// The tests of each partition of a point.
-fn tests(terms: &mut Terms, template: &Template, phases: Phases) -> Vec<Vec<TermId>> {
-    // The two sides of an equation are phases of their own, as a disequality is not convex.
-    let mut split = |test: TermId| match Constraint::of(terms, test) {
-        Some(Constraint { form, relation: Relation::Zero }) => {
-            let form = if form.leads_negative() { form.negated() } else { form };
-            [form.clone().offset(1), form].map(|form| Constraint::at_most_zero(form).term(terms)).to_vec()
-        }
-        _ => vec![test],
-    };
-    match phases {
-        Phases::Joint(last) => {
-            let chosen = template.tests.iter().filter(|(_, source)| Some(*source) <= last);
-            vec![chosen.flat_map(|(test, _)| split(*test)).unique().take(MAX_JOINT_TESTS).collect()]
-        }
-        Phases::Separate if template.tests.is_empty() => vec![Vec::new()],
-        Phases::Separate => template.tests.iter().take(MAX_SEPARATE_TESTS).map(|(test, _)| split(*test)).collect(),
-    }
 }

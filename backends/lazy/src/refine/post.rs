@@ -100,9 +100,8 @@ impl<'a, 'h> Post<'a, 'h> {
         let mut encoding = match self.encodings.remove(&point) {
             Some(encoding) if !encoding.is_cluttered(tree) => encoding,
             old => {
-                let spare = old.or_else(|| {
-                    (self.encodings.len() >= MAX_SESSIONS).then(|| self.encodings.pop_last())?.map(|(_, old)| old)
-                });
+                let is_full = old.is_none() && self.encodings.len() >= MAX_SESSIONS;
+                let spare = if is_full { self.encodings.pop_last().map(|(_, other)| other) } else { old };
                 let mut session = spare.map_or_else(|| Session::open(cx), |spare| Ok(spare.session))?;
                 session.clear()?;
                 Encoding::new(cx, self.automaton, point, session)?
