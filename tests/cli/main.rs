@@ -10,3 +10,4 @@ mod plugins;
 mod random_imp;
 mod support;
 mod symbolic;
+mod tdl;

@@ -3,12 +3,14 @@
 mod modal;
 mod model;
 mod property;
+mod tdl;
 mod term;
 mod walk;
 
 pub use modal::modal;
 pub use model::model;
 pub use property::{Kind, property};
+pub use tdl::tdl;
 pub use walk::walk;
 
 /// What a model may use. The default is one thread over bools and ranges under linear arithmetic.
