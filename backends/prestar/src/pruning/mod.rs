@@ -13,7 +13,9 @@ use tribunal_ir::view::{Bounds, Net, Transition};
 
 use inequation::{Inequation, Verdict};
 
+/// Traps are sought at the start, and only so often and for so long.
 const MAX_TRAP_ATTEMPTS: usize = 24;
+const MAX_TRAP_EFFORT: u64 = 10_000_000;
 
 pub struct Pruning {
     facts: Facts,
@@ -104,7 +106,10 @@ impl Pruning {
     /// Adds traps that solutions of the state inequation for these regions leave empty.
     pub fn seek_traps<'r>(&mut self, net: &Net, regions: impl Iterator<Item = &'r [Bounds]>) {
         for region in regions {
-            while self.trap_attempts < MAX_TRAP_ATTEMPTS && self.distance(net, region).is_some_and(|steps| steps > 0) {
+            while self.trap_attempts < MAX_TRAP_ATTEMPTS
+                && self.effort() < MAX_TRAP_EFFORT
+                && self.distance(net, region).is_some_and(|steps| steps > 0)
+            {
                 self.trap_attempts += 1;
                 let live: Vec<&Transition> = self.live.iter().map(|position| &net.transitions[*position]).collect();
                 let Some(inequation) = &mut self.inequation else { return };

@@ -25,6 +25,8 @@ pub struct Simplex {
     basis: Vec<usize>,
     /// The inverse of the basis, one column after another.
     inverse: Vec<f64>,
+    /// The squared length of each row of the inverse, to choose the steepest edge by.
+    lengths: Vec<f64>,
     /// The basic variables' values when nothing is needed, and for the current need.
     at_rest: Vec<f64>,
     values: Vec<f64>,
@@ -44,7 +46,7 @@ impl Simplex {
         // Unequal costs break the ties that would let the method cycle.
         let costs = (0..columns.len()).map(|column| 1.0 + (column as f64 * 0.618_033_988_75).fract() / 1024.0);
         let costs: Vec<f64> = costs.chain(start.iter().map(|_| 0.0)).collect();
-        let (basis, inverse, at_rest, values, reduced_costs) = Default::default();
+        let (basis, inverse, lengths, at_rest, values, reduced_costs) = Default::default();
         let pivot_row = vec![0.0; costs.len()];
         let mut simplex = Simplex {
             columns,
@@ -53,6 +55,7 @@ impl Simplex {
             costs,
             basis,
             inverse,
+            lengths,
             at_rest,
             values,
             reduced_costs,
@@ -67,7 +70,7 @@ impl Simplex {
     pub fn refresh(&mut self) {
         let size = self.start.len();
         self.basis = (self.columns.len()..self.costs.len()).collect();
-        self.inverse = vec![0.0; size * size];
+        (self.inverse, self.lengths) = (vec![0.0; size * size], vec![1.0; size]);
         (0..size).for_each(|row| self.inverse[row * size + row] = 1.0);
         (self.at_rest, self.reduced_costs, self.pivots) = (self.start.clone(), self.costs.clone(), 0);
     }
@@ -79,7 +82,8 @@ impl Simplex {
         self.values = self.minus_inverse_times(self.at_rest.clone(), need);
         for _ in 0..4 * self.start.len() + 100 {
             let negative = self.values.iter().enumerate().filter(|(_, value)| **value < -TOLERANCE);
-            let Some((row, _)) = negative.min_by(|a, b| a.1.total_cmp(b.1)) else {
+            let slopes = negative.map(|(row, value)| (row, value * value / self.lengths[row].max(TOLERANCE)));
+            let Some((row, _)) = slopes.max_by(|a, b| a.1.total_cmp(&b.1)) else {
                 return Solution::Cost(
                     self.basis.iter().zip(&self.values).map(|(basic, value)| self.costs[*basic] * value).sum(),
                 );
@@ -118,16 +122,15 @@ impl Simplex {
         let column = self.minus_inverse_times(vec![0.0; self.start.len()], &column);
         let column: Vec<(usize, f64)> =
             column.into_iter().enumerate().filter(|(_, entry)| entry.abs() > 1e-11).collect();
-        let eliminate = |vector: &mut [f64]| {
-            let share = vector[row] / pivot;
-            column.iter().for_each(|(other, entry)| vector[*other] -= share * entry);
-            vector[row] = share;
-        };
         let size = self.start.len();
-        weights.iter().for_each(|(source, _)| eliminate(&mut self.inverse[source * size..][..size]));
-        eliminate(&mut self.at_rest);
-        eliminate(&mut self.values);
-        self.effort += (weights.len() * column.len() / 2 + 4 * size) as u64;
+        for (source, _) in weights {
+            eliminate(&mut self.inverse[source * size..][..size], &column, row, pivot, |other, old, new| {
+                self.lengths[other] += new * new - old * old;
+            });
+        }
+        eliminate(&mut self.at_rest, &column, row, pivot, |_, _, _| {});
+        eliminate(&mut self.values, &column, row, pivot, |_, _, _| {});
+        self.effort += (2 * weights.len() * column.len() + 8 * size) as u64;
         (self.basis[row], self.pivots) = (entering, self.pivots + 1);
         true
     }
@@ -141,7 +144,7 @@ impl Simplex {
                 touched.push(*column);
             }
         }
-        self.effort += 2 * touched.len() as u64;
+        self.effort += 4 * touched.len() as u64;
         let entries = touched.into_iter().map(|column| (column, std::mem::take(&mut self.pivot_row[column])));
         let surpluses = weights.iter().map(|(row, weight)| (self.columns.len() + row, *weight));
         entries.filter(|(_, entry)| entry.abs() > TOLERANCE).chain(surpluses).collect()
@@ -154,5 +157,20 @@ impl Simplex {
         }
         self.effort += (size * (sparse.len() + 4) / 4) as u64;
         vector
+    }
+}
+
+/// Restates a vector for the basis in which `column` has taken this row, and tells of each change.
+fn eliminate(
+    vector: &mut [f64],
+    column: &[(usize, f64)],
+    row: usize,
+    pivot: f64,
+    mut changed: impl FnMut(usize, f64, f64),
+) {
+    let share = vector[row] / pivot;
+    for &(other, entry) in column {
+        let new = if other == row { share } else { vector[other] - share * entry };
+        changed(other, std::mem::replace(&mut vector[other], new), new);
     }
 }

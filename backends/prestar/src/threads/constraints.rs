@@ -3,7 +3,7 @@
 use tribunal_ir::{TermId, Terms, Value};
 use tribunal_plugin::Unknown;
 
-/// A conjunction of literals.
+/// A conjunction of literals, or of whatever terms a system does not take apart.
 pub type Cube = Vec<TermId>;
 
 /// The most cubes that one formula may fall into.

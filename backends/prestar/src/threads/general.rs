@@ -2,13 +2,15 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_ir::solver::{Answer, Solver};
-use tribunal_ir::{Evaluator, Op, TermId, Terms, Value};
+use tribunal_ir::{Evaluator, Op, Sort, TermId, Terms, Value};
 use tribunal_plugin::Unknown;
 use tribunal_symbolic::{Valuation, free_variables, project};
 
 use super::constraints::{Constraints, Cube, MAX_CUBES, too_many_cubes};
 
 const CHECK_EFFORT: u64 = 30_000;
+/// A formula with more cases, and nothing to hide, is kept whole.
+const MAX_SPLIT: usize = 24;
 
 type Point = FxHashMap<Op, Value>;
 
@@ -70,6 +72,17 @@ impl<'a> General<'a> {
     }
 }
 
+/// An equation over unbounded integers as two inequalities, so that a guess can keep just one.
+fn halves(terms: &mut Terms, literal: TermId) -> Vec<TermId> {
+    let is_unbounded = || terms.reads([literal]).iter().any(|(_, var)| terms.variable(*var).sort == Sort::Int);
+    match (terms.op(literal), terms.operands(literal)) {
+        (Op::Eq, &[a, b]) if *terms.sort(a) == Sort::Int && is_unbounded() => {
+            vec![terms.at_most(a, b), terms.at_most(b, a)]
+        }
+        _ => vec![literal],
+    }
+}
+
 impl Constraints for General<'_> {
     fn project(&mut self, terms: &mut Terms, formula: TermId, hidden: &[TermId]) -> Result<Vec<Cube>, Unknown> {
         let variables = self.bound(terms, &[formula])?;
@@ -81,14 +94,20 @@ impl Constraints for General<'_> {
                 let cube = project(terms, &mut valuation, &[formula], |variable| {
                     variables.binary_search(&variable).is_ok() && !hidden.contains(&variable)
                 });
-                let cube = cube.map_err(Unknown::gave_up)?;
+                let cube = cube
+                    .map_err(Unknown::gave_up)?
+                    .into_iter()
+                    .flat_map(|literal| halves(terms, literal))
+                    .collect::<Cube>();
                 let inside = terms.and(cube.iter().copied());
                 let outside = terms.not(inside);
                 system.solver.assert(terms, outside)?;
                 let point = variables.iter().map(|variable| terms.op(*variable).clone()).zip(values);
                 system.witnesses.insert(cube.clone(), point.collect());
                 cubes.push(cube);
-                if cubes.len() > MAX_CUBES {
+                if cubes.len() > MAX_SPLIT && !variables.iter().any(|variable| hidden.contains(variable)) {
+                    return Ok(vec![terms.conjuncts(formula)]);
+                } else if cubes.len() > MAX_CUBES {
                     return Err(too_many_cubes());
                 }
             }

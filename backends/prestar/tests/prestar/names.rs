@@ -1,11 +1,15 @@
 //! Threads with names, through order constraints.
 
+use fastrand::Rng;
 use tribunal_ir::Task;
 use tribunal_ir::evidence::Evidence;
+use tribunal_ir::interpreter::Interpreter;
 use tribunal_kernel::Limits;
 use tribunal_plugin::{Backend, Host, Settings};
 use tribunal_prestar::Prestar;
 use tribunal_syntax::Source;
+
+use crate::{judge, meets_bad};
 
 /// Evidence that was found, and accepted, with no solver at hand.
 fn decide_natively(task: &Task, steps: u64) -> Option<Evidence> {
@@ -28,4 +32,35 @@ fn the_protocols_hold_and_their_faulty_twins_do_not() {
         let verdicts = program.tasks().map(|task| decide_natively(&task, 50_000).expect(name).is_proof());
         assert_eq!(verdicts.filter(|holds| !holds).count() == 0, right.contains(&name), "{name}");
     }
+}
+
+fn task(text: &str) -> Task {
+    tribunal_tdl::lower(&Source::new("random.tdl", text)).unwrap().program.tasks().next().unwrap()
+}
+
+fn is_unsafe(task: &Task) -> bool {
+    let starts = Interpreter::new(&task.model).initial_states().unwrap();
+    meets_bad(task, starts.into_iter().map(|(_, state)| state).collect(), 60)
+}
+
+#[test]
+fn random_programs_agree_with_the_interpreter_and_no_cover_fits_an_unsafe_twin() {
+    let (mut safe, mut violated, mut twins) = (0, 0, 0);
+    for seed in 0..250 {
+        let text = tribunal_generate::tdl(&mut Rng::with_seed(seed), seed % 4 != 0);
+        let program = task(&text);
+        let evidence = decide_natively(&program, 20_000).unwrap_or_else(|| panic!("seed {seed}"));
+        if !evidence.is_proof() {
+            violated += 1;
+            continue;
+        }
+        assert!(!is_unsafe(&program), "seed {seed}");
+        safe += 1;
+        let twin = task(&text.replace(" = ", "~").replace(" != ", " = ").replace('~', " != "));
+        if is_unsafe(&twin) {
+            assert!(judge(&twin, &evidence).is_err(), "seed {seed}");
+            twins += 1;
+        }
+    }
+    assert!(safe > 30 && violated > 20 && twins > 5, "{safe} {violated} {twins}");
 }
