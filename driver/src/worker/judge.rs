@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use tribunal_ir::cover::Elements;
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::solver::Solvers;
 use tribunal_kernel::{Failure, Limits};
@@ -25,8 +26,11 @@ pub fn judge(trial: Trial) -> Result<Judgement, Stop> {
         CarryError::Malformed => Stop::new(Status::Rejected, error),
         CarryError::LoopDoesNotClose => Stop::new(Status::Unknown, error),
     })?;
-    let needs_solver =
-        carried.evidence.is_proof() && !matches!(carried.evidence, Evidence::Exhaustion { .. } | Evidence::Sequents(_));
+    let needs_solver = match &carried.evidence {
+        Evidence::Exhaustion { .. } | Evidence::Sequents(_) => false,
+        Evidence::Cover(cover) => !matches!(cover.elements, Elements::Regions(_)),
+        other => other.is_proof(),
+    };
     let solvers = trial.solvers.iter().filter(|_| needs_solver).map(|path| Ok(load(path)?.into_solvers()));
     let solvers: Vec<_> = solvers.filter_map(Result::transpose).collect::<Result<_, Stop>>()?;
     let solvers: Vec<&dyn Solvers> = solvers.iter().map(|solvers| solvers as _).collect();

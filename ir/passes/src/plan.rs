@@ -65,6 +65,8 @@ fn best_chain(features: Features, accepts: &Features, available: &[Pass]) -> Vec
             if removes.is_some_and(|removed| after.remove(&removed))
                 && !excludes.iter().any(|bar| features.contains(bar))
             {
+                // A net has integers, and not the one thread that needs no feature.
+                after.extend([Feature::Threads, Feature::Integers].into_iter().filter(|_| *pass == Pass::Count));
                 queue.push_back((after, [&chain[..], &[*pass]].concat()));
             }
         }

@@ -5,7 +5,7 @@ use tribunal_generate::{Kind, Options};
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::{Feature, Shape, Task, validate_task};
 use tribunal_kernel::{Failure, Limits};
-use tribunal_passes::{Pass, Route};
+use tribunal_passes::{Pass, Purpose, Route, plan};
 
 const SEEDS: u64 = 300;
 
@@ -102,4 +102,19 @@ fn count_keeps_the_verdict_and_leaves_no_thread() {
         }
     }
     assert!(verdicts.iter().all(|count| *count > 10), "{verdicts:?}");
+}
+
+#[test]
+fn spawned_threads_reach_a_sequential_backend_by_counting() {
+    let source = r#"tir 1
+        procedure main
+          location forking
+        procedure worker
+          location working
+        thread main runs main
+        rule "fork" { from forking goto forking spawn worker () }
+        property alone unreachable { at (working, working) }"#;
+    let task = tribunal_ir::text::parse("m.tir", source).unwrap().tasks().next().unwrap();
+    let route = plan(task, &[Feature::Integers, Feature::Unreachability].into(), Purpose::Decide).unwrap();
+    assert_eq!(route.passes(), [Pass::Count, Pass::Interleave, Pass::Simplify]);
 }
