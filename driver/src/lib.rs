@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod error;
 mod files;
+mod inductions;
 mod input;
 mod limits;
 mod naming;

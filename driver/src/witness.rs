@@ -69,12 +69,13 @@ impl Witness {
             Evidence::Lasso { trace, loop_start } => story(task, trace, Some(*loop_start)).map(Witness::Run),
             Evidence::Invariant(proof) => Some(Witness::Proof(lemmas(&task.model, proof))),
             Evidence::Sequents(proof) => Some(Witness::Sequents(Derivation::of(task, proof))),
+            Evidence::DeltaProof(proof) => Some(Witness::Proof(crate::inductions::lemmas(task, proof))),
             Evidence::Exhaustion { .. } | Evidence::Cover(_) => None,
         }
     }
 }
 
-fn place(model: &Model, span: Span) -> (Option<String>, Option<u32>) {
+pub fn place(model: &Model, span: Span) -> (Option<String>, Option<u32>) {
     model.files.get(span.file as usize).cloned().zip((span.line > 0).then_some(span.line)).unzip()
 }
 

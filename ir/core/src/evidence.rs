@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::delta_proof::{Anchor, DeltaProof, Derivation, Induction, Inference};
 pub use crate::sequents::{Duty, Sequent, SequentProof, Sides};
 use crate::{LocationId, ProcedureId, RuleId, Scope, TermId, Terms, ThreadId, Value, VarId};
 
@@ -23,6 +24,7 @@ pub enum Evidence {
     Invariant(Invariant),
     Cover(crate::cover::Cover),
     Sequents(SequentProof),
+    DeltaProof(DeltaProof),
 }
 
 impl Evidence {
@@ -46,6 +48,7 @@ impl Evidence {
             Evidence::Invariant(_) => "invariant",
             Evidence::Cover(_) => "cover",
             Evidence::Sequents(_) => "sequent-proof",
+            Evidence::DeltaProof(_) => "delta-proof",
         }
     }
 }

@@ -6,6 +6,7 @@
 //! and from `.tir` files.
 
 pub mod cover;
+mod delta_proof;
 pub mod evidence;
 mod id;
 pub mod interpreter;
@@ -17,6 +18,7 @@ mod shape;
 pub mod smtlib;
 pub mod solver;
 mod sort;
+pub mod symbolic;
 mod term;
 pub mod text;
 mod validate;

@@ -5,6 +5,7 @@
 
 mod cover;
 mod cycles;
+mod delta;
 mod exhaustion;
 mod invariant;
 mod modal;
@@ -67,6 +68,9 @@ pub fn check(task: &Task, evidence: &Evidence, solvers: &[&dyn Solvers], limits:
         Evidence::Sequents(proof) => sequents::check(task, proof, limits.time)?,
         Evidence::Invariant(invariant) => {
             return Ok(Accepted { solvers: invariant::check(task, invariant, solvers, limits.time)? });
+        }
+        Evidence::DeltaProof(proof) => {
+            return Ok(Accepted { solvers: delta::check(task, proof, solvers, limits.time)? });
         }
     }
     Ok(Accepted::default())
