@@ -24,7 +24,7 @@ pub fn judge(trial: Trial) -> Result<Judgement, Stop> {
     let route = Route::apply(task, &claimed.passes).map_err(|obstacle| Stop::new(Status::Rejected, obstacle))?;
     let mut carried = route.carry_back(claimed.evidence).map_err(|error| match error {
         CarryError::Malformed => Stop::new(Status::Rejected, error),
-        CarryError::LoopDoesNotClose => Stop::new(Status::Unknown, error),
+        CarryError::LoopDoesNotClose | CarryError::RunGoesOn => Stop::new(Status::Unknown, error),
     })?;
     let needs_solver = match &carried.evidence {
         Evidence::Exhaustion { .. } | Evidence::Sequents(_) => false,

@@ -2,6 +2,7 @@
 //!
 //! Passes know no backend. Each returns the way to carry evidence back to the task that it got.
 
+mod contract;
 mod count;
 mod inline;
 mod interleave;
@@ -29,6 +30,7 @@ pub enum Pass {
     Interleave,
     Count,
     Monitor,
+    Contract,
 }
 
 impl fmt::Display for Pass {
@@ -39,6 +41,7 @@ impl fmt::Display for Pass {
             Pass::Monitor => "monitor",
             Pass::Interleave => "interleave",
             Pass::Count => "count",
+            Pass::Contract => "contract",
         })
     }
 }
@@ -57,6 +60,8 @@ pub enum CarryError {
     Malformed,
     #[error("a violating loop was found, but a variable that does not affect it never repeats its value")]
     LoopDoesNotClose,
+    #[error("a measure may fail to decrease, but no run was found that misses the goal")]
+    RunGoesOn,
 }
 
 /// A trace, with the start of its loop if it is a lasso.

@@ -27,6 +27,7 @@ impl Pass {
             Pass::Monitor => (Some(Modal), &[]),
             Pass::Inline => (Some(Calls), &[Recursion, Modal]),
             Pass::Interleave => (Some(Threads), &[Spawning, Calls, Deadlock, Liveness, Modal, Delta]),
+            Pass::Contract => (Some(Delta), &[Threads, Spawning, Calls]),
             Pass::Count => (Some(Spawning), &[Calls, Integers, Names, Arrays, Deadlock, Liveness, Modal, Delta]),
         }
     }
@@ -42,8 +43,10 @@ pub fn plan(task: Task, accepts: &BTreeSet<Feature>, purpose: Purpose) -> Result
     };
     let available: &[Pass] = match purpose {
         Purpose::Count => &[Pass::Inline],
-        _ if accepts.contains(&Feature::Integers) => &[Pass::Monitor, Pass::Inline, Pass::Interleave, Pass::Count],
-        _ => &[Pass::Monitor, Pass::Inline, Pass::Interleave],
+        _ if accepts.contains(&Feature::Integers) => {
+            &[Pass::Monitor, Pass::Inline, Pass::Interleave, Pass::Count, Pass::Contract]
+        }
+        _ => &[Pass::Monitor, Pass::Inline, Pass::Interleave, Pass::Contract],
     };
     let passes = best_chain(shape_of(&task).features.into_keys().collect(), accepts, available);
     let mut route = Route::apply(task, &passes)?;

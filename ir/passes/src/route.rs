@@ -39,6 +39,7 @@ impl Route {
             Pass::Monitor => monitor::apply(input)?,
             Pass::Inline => inline::apply(input)?,
             Pass::Interleave => interleave::apply(input)?,
+            Pass::Contract => crate::contract::apply(input)?,
             Pass::Count => count::apply(input)?,
         };
         self.tasks.push(output);

@@ -1,0 +1,166 @@
+//! `contract`: turns a state delta into the unreachability of the ways in which it can fail.
+//!
+//! Runs stop once they meet the goal. Before that, a state is bad if it has no step, or if it is
+//! back at a loop's head and the measure there has not decreased. So the delta holds if no bad
+//! state is reachable. Only a run into a state with no step refutes it.
+
+use indexmap::IndexSet;
+use itertools::Itertools;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::DiGraph;
+use rustc_hash::FxHashSet;
+use tribunal_ir::interpreter::Interpreter;
+use tribunal_ir::{
+    Action, Assignment, Claim, Id, LocationId, LocationKind, Model, Op, Pattern, Property, Rewriter, Rule, RuleId,
+    Scope, Sort, Table, Task, TermId, Terms, ThreadId,
+};
+
+use crate::{Applied, CarryError, Obstacle, Run, WayBack, keep_free_bindings};
+
+struct Loop {
+    head: LocationId,
+    measure: TermId,
+    body: Vec<LocationId>,
+}
+
+/// The task has one thread and no calls.
+pub fn apply(task: &Task) -> Result<Applied, Obstacle> {
+    let Claim::Delta { goal, .. } = &task.property.claim else {
+        return Err(Obstacle { reason: "the pass `contract` needs a state delta".into(), span: task.property.span });
+    };
+    let (mut model, rules_at) = (task.model.clone(), task.model.rules_by_location());
+    let goal = model.terms.and(goal.iter().map(|fact| fact.term));
+    let missed: Table<LocationId, TermId> =
+        task.model.locations.ids().map(|at| misses(&mut model.terms, goal, Some(at))).collect();
+    let mut patterns = Vec::new();
+    for (at, location) in task.model.locations.iter() {
+        if matches!(location.kind, LocationKind::Normal | LocationKind::End) {
+            let ways = rules_at[at].iter().map(|rule| is_enabled(&mut model, &task.model.rules[*rule])).collect_vec();
+            let moves = model.terms.or(ways);
+            let stops = model.terms.not(moves);
+            patterns.push(Pattern { threads: vec![at], constraint: model.terms.and([missed[at], stops]) });
+        }
+    }
+    if model.rules.values().any(|rule| target(rule).is_none()) {
+        let running = task.model.locations.ids().filter(|at| task.model.call_site(*at).is_none());
+        let running = running.map(|at| model.terms.at(ThreadId::new(0), at)).collect_vec();
+        let running = model.terms.or(running);
+        let parts = [model.terms.not(running), misses(&mut model.terms, goal, None)];
+        patterns.push(Pattern { threads: Vec::new(), constraint: model.terms.and(parts) });
+    }
+    for rule in model.rules.values_mut() {
+        rule.guard = model.terms.and([missed[rule.movers[0].at], rule.guard]);
+    }
+    for cycle in loops(&task.model, &rules_at)? {
+        let stalls = watch(&mut model, &rules_at, &cycle);
+        patterns.push(Pattern { threads: vec![cycle.head], constraint: model.terms.and([missed[cycle.head], stalls]) });
+    }
+    patterns.retain(|pattern| pattern.constraint != Terms::FALSE);
+    let property = Property { claim: Claim::Unreachable(patterns), ..task.property.clone() };
+    Ok((Task { model, property }, Box::new(Stops)))
+}
+
+fn target(rule: &Rule) -> Option<LocationId> {
+    if let Action::Goto(target) = rule.movers[0].action { Some(target) } else { None }
+}
+
+/// Says that the goal is not met, given where the thread is.
+fn misses(terms: &mut Terms, goal: TermId, at: Option<LocationId>) -> TermId {
+    let met = Rewriter::default().rewrite(terms, goal, |_, op, _| match op {
+        Op::At(_, location) => Some(Terms::bool(at == Some(*location))),
+        _ => None,
+    });
+    terms.not(met)
+}
+
+/// Implies that the rule is enabled: it tries each choice at its default.
+fn is_enabled(model: &mut Model, rule: &Rule) -> TermId {
+    let results = model.procedure_at(rule.movers[0].at).results.clone();
+    let terms = &mut model.terms;
+    let assigned = rule.assignments.iter().map(|assignment| (assignment.var, assignment.value));
+    let returned = results.into_iter().zip(rule.movers[0].action.terms().iter().copied());
+    let fits = assigned
+        .chain(returned)
+        .map(|(var, value)| terms.within(value, &terms.variable(var).sort.clone()))
+        .collect_vec();
+    let enabled = terms.and([rule.guard].into_iter().chain(fits));
+    let defaults =
+        rule.choices.iter().map(|var| (terms.var(*var), terms.constant(terms.variable(*var).sort.default_value())));
+    let mut rewriter: Rewriter = defaults.collect();
+    rewriter.substitute(terms, enabled)
+}
+
+/// Loops, such that a run which goes on for ever stays in one and passes its head again and again.
+fn loops(model: &Model, rules_at: &Table<LocationId, Vec<RuleId>>) -> Result<Vec<Loop>, Obstacle> {
+    let (mut found, mut regions) = (Vec::new(), vec![model.locations.ids().collect_vec()]);
+    while let Some(region) = regions.pop() {
+        let inside: IndexSet<LocationId> = region.iter().copied().collect();
+        let node = |at: LocationId| inside.get_index_of(&at).map(|position| position as u32);
+        let rules = region.iter().flat_map(|at| &rules_at[*at]).map(|rule| &model.rules[*rule]);
+        let graph =
+            DiGraph::<(), ()>::from_edges(rules.filter_map(|rule| node(rule.movers[0].at).zip(node(target(rule)?))));
+        for nodes in
+            kosaraju_scc(&graph).into_iter().filter(|nodes| nodes.len() > 1 || graph.contains_edge(nodes[0], nodes[0]))
+        {
+            let body = nodes.iter().map(|node| inside[node.index()]).collect_vec();
+            let is_readable =
+                |measure: &TermId| model.terms.reads([*measure]).iter().all(|(scope, _)| *scope != Scope::Entry);
+            let measured = |at: &LocationId| Some((*at, model.locations[*at].hints.measure.filter(is_readable)?));
+            // Frontends number an outer loop's head before those within it.
+            let Some((head, measure)) = body.iter().filter_map(measured).min() else {
+                let span = body.iter().min().map(|at| model.locations[*at].span).unwrap_or_default();
+                return Err(Obstacle { reason: "it needs a measure (`decreases`) for this loop".into(), span });
+            };
+            regions.push(body.iter().copied().filter(|at| *at != head).collect());
+            found.push(Loop { head, measure, body });
+        }
+    }
+    Ok(found)
+}
+
+/// Keeps the measure's last value, and gives the condition that it has not decreased since.
+fn watch(model: &mut Model, rules_at: &Table<LocationId, Vec<RuleId>>, cycle: &Loop) -> TermId {
+    let (name, terms) = (&model.locations[cycle.head].name, &mut model.terms);
+    let sort = terms.sort(cycle.measure).clone();
+    let (last, is_set) =
+        (terms.declare(format!("measure at {name}"), sort.clone()), terms.declare(format!("past {name}"), Sort::Bool));
+    let set = |measure, flag| {
+        [(last, measure), (is_set, flag)].map(|(var, value)| Assignment { scope: Scope::Shared, var, value })
+    };
+    let cleared = set(terms.constant(sort.default_value()), Terms::FALSE);
+    model.globals.extend([last, is_set]);
+    model.initial_values.extend(cleared);
+    let inside: FxHashSet<LocationId> = cycle.body.iter().copied().collect();
+    for id in cycle.body.iter().flat_map(|at| &rules_at[*at]) {
+        let rule = &mut model.rules[*id];
+        if !target(rule).is_some_and(|to| inside.contains(&to)) {
+            rule.assignments.extend(cleared);
+        } else if rule.movers[0].at == cycle.head {
+            rule.assignments.extend(set(cycle.measure, Terms::TRUE));
+        }
+    }
+    let (last, zero) = (terms.var(last), cleared[0].value);
+    let decreases = match sort {
+        Sort::Int => [terms.at_most(zero, last), terms.less(cycle.measure, last)],
+        _ => [Terms::TRUE, terms.apply(Op::BvUlt, &[cycle.measure, last])],
+    };
+    let decreases = terms.and(decreases);
+    let parts = [terms.var(is_set), terms.not(decreases)];
+    terms.and(parts)
+}
+
+struct Stops;
+
+impl WayBack for Stops {
+    fn run(&self, input: &Task, _: &Task, mut run: Run) -> Result<Run, CarryError> {
+        keep_free_bindings(&mut run.trace, &input.model);
+        let interpreter = Interpreter::new(&input.model);
+        let mut state = interpreter.start(&run.trace.start).map_err(|_| CarryError::Malformed)?;
+        run.trace
+            .steps
+            .iter()
+            .try_for_each(|step| interpreter.step(&mut state, step))
+            .map_err(|_| CarryError::Malformed)?;
+        if interpreter.can_move(&state, None) == Ok(false) { Ok(run) } else { Err(CarryError::RunGoesOn) }
+    }
+}
