@@ -1,0 +1,369 @@
+//! Candidate invariants and measures for loops that count or step pointers. None is trusted.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use tribunal_ir::evidence::Anchor;
+use tribunal_ir::number_ops::Abs;
+use tribunal_ir::symbolic::{Linear, Machine, State, substitute};
+use tribunal_ir::{IBig, Op, Sort, TermId, Terms, VarId};
+
+/// How many writes before the loop are looked at for cells that it should leave alone.
+const SAVED_CELLS: usize = 64;
+const MAX_GUESSES: usize = 64;
+
+/// What one round of a loop does.
+pub struct Round<'a> {
+    /// Each global and local, with its slot.
+    pub places: Vec<(VarId, usize)>,
+    pub anchors: &'a [Anchor],
+    /// The state before the first round.
+    pub first: &'a State,
+    /// Each place holds the term that reads it.
+    pub before: &'a State,
+    pub after: &'a State,
+}
+
+#[derive(Default)]
+pub struct Guesses {
+    /// Cheap to prove, and worth having even beside a user's invariants.
+    pub equations: Vec<TermId>,
+    pub others: Vec<TermId>,
+    pub measures: Vec<TermId>,
+}
+
+/// A place that the loop writes.
+#[derive(Clone, Copy)]
+struct Variable {
+    now: TermId,
+    next: TermId,
+    anchor: TermId,
+    first: TermId,
+}
+
+/// How far the loop has come, by the place with the shortest constant stride.
+struct Progress {
+    distance: TermId,
+    stride: IBig,
+    /// The places that move in step with it, each with what it gains for one unit of distance.
+    followers: Vec<(Variable, TermId)>,
+}
+
+struct Guesser<'a> {
+    terms: &'a mut Terms,
+    variables: Vec<Variable>,
+    guesses: Guesses,
+}
+
+pub fn place_term(terms: &mut Terms, var: VarId, is_global: bool) -> TermId {
+    if is_global { terms.var(var) } else { terms.local(var) }
+}
+
+pub fn guess(machine: &mut Machine, round: &Round) -> Guesses {
+    let slots: BTreeMap<VarId, usize> = round.places.iter().copied().collect();
+    let variable = |anchor: &Anchor| {
+        let [first, now, next] =
+            [round.first, round.before, round.after].map(|state| state.values[slots[&anchor.place]]);
+        Variable { now, next, anchor: machine.terms.var(anchor.name), first }
+    };
+    let variables = round.anchors.iter().map(variable).collect_vec();
+    let mut guesser = Guesser { terms: &mut machine.terms, variables, guesses: Guesses::default() };
+    guesser.run(round);
+    let mut guesses = guesser.guesses;
+    for list in [&mut guesses.equations, &mut guesses.others, &mut guesses.measures] {
+        let is_over_places =
+            |term: &TermId| machine.terms.reads([*term]).iter().all(|(_, var)| !machine.is_symbol(*var));
+        let useful = list.iter().copied().filter(|term| machine.terms.as_const(*term).is_none());
+        *list = useful.filter(is_over_places).unique().take(MAX_GUESSES).collect();
+    }
+    guesses
+}
+
+impl Guesser<'_> {
+    fn run(&mut self, round: &Round) {
+        let (numbers, others): (Vec<Variable>, Vec<Variable>) =
+            self.variables.iter().partition(|it| self.is_number(it.now));
+        for variable in self.variables.clone() {
+            if variable.next == variable.now || variable.next == variable.first {
+                self.guesses.equations.push(self.terms.equal(variable.now, variable.anchor));
+            }
+        }
+        let sorts = numbers.iter().map(|number| self.terms.sort(number.now).clone()).unique().collect_vec();
+        let progress = sorts.iter().filter_map(|sort| self.progress(sort, &numbers)).collect_vec();
+        for &guard in &round.after.facts {
+            self.comparisons(guard);
+            progress.iter().for_each(|progress| self.past_guards(progress, guard));
+        }
+        for array in others {
+            self.saved_cells(array, round);
+            self.stores(array, &progress);
+        }
+        self.plain_numbers(&numbers, &progress);
+    }
+
+    fn progress(&mut self, sort: &Sort, numbers: &[Variable]) -> Option<Progress> {
+        let alike = numbers.iter().copied().filter(|number| self.terms.sort(number.now) == sort).collect_vec();
+        let strides = alike.iter().filter_map(|number| Some((*number, self.stride(number.now)?)));
+        let (leader, step) = strides.min_by_key(|(_, step)| step.clone().abs())?;
+        let (sign, stride) = (step.signum(), step.abs());
+        let distance = self.sum(&[(leader.now, sign.clone()), (leader.anchor, -sign)]);
+        let (zero, mut followers) = (self.constant(distance, 0), Vec::new());
+        for number in alike {
+            let step = self.minus(number.next, number.now);
+            let rate = match self.stride(number.now) {
+                Some(step) if (&step % &stride).is_zero() => self.constant(distance, step / &stride),
+                Some(_) => {
+                    let gain = self.sum(&[(number.now, stride.clone()), (number.anchor, -&stride)]);
+                    let expected = self.times(step, distance);
+                    self.guesses.equations.push(self.terms.equal(gain, expected));
+                    continue;
+                }
+                None if stride.is_one() && self.is_fixed(step) => step,
+                None => continue,
+            };
+            followers.push((number, rate));
+            let value = self.value_at(number, rate, distance);
+            let equation = self.terms.equal(number.now, value);
+            let is_linear = self.terms.as_const(rate).is_some();
+            if is_linear { &mut self.guesses.equations } else { &mut self.guesses.others }.push(equation);
+        }
+        let progress = Progress { distance, stride, followers };
+        let facts = [self.at_most(zero, distance), self.is_whole(&progress, distance)];
+        self.guesses.others.extend(facts);
+        Some(progress)
+    }
+
+    /// A guard that bounds a moving value gives a gap that shrinks.
+    fn comparisons(&mut self, guard: TermId) {
+        for atom in self.terms.subterms([guard]) {
+            let op = self.terms.op(atom).clone();
+            let (Op::Eq | Op::Lt | Op::Le | Op::BvUlt | Op::BvUle | Op::BvSlt | Op::BvSle, &[a, b]) =
+                (&op, self.terms.operands(atom))
+            else {
+                continue;
+            };
+            if !self.is_number(a) || self.is_fixed(atom) {
+                continue;
+            }
+            let (up, down) = (self.minus(b, a), self.minus(a, b));
+            let Some(step) = self.stride(up) else {
+                self.guesses.measures.extend([up, down]);
+                continue;
+            };
+            let (gap, low, high) = if step < IBig::ZERO { (up, a, b) } else { (down, b, a) };
+            self.guesses.measures.insert(0, gap);
+            let [first_gap, first_low, first_high] = [gap, low, high].map(|term| self.at_first(term));
+            let order = match op {
+                Op::BvSlt | Op::BvSle => Op::BvSle,
+                Op::BvUlt | Op::BvUle => Op::BvUle,
+                _ if *self.terms.sort(a) == Sort::Int => Op::Le,
+                _ => {
+                    let shrinks = self.at_most(gap, first_gap);
+                    self.guesses.others.push(shrinks);
+                    continue;
+                }
+            };
+            for pair in [[low, high], [first_low, low], [high, first_high]] {
+                self.guesses.others.push(self.terms.apply(order.clone(), &pair));
+            }
+        }
+    }
+
+    /// The guard held in the last round, or in every round so far.
+    fn past_guards(&mut self, progress: &Progress, guard: TermId) {
+        if self.terms.subterms([guard]).iter().any(|part| *self.terms.op(*part) == Op::Select) {
+            let always = self.in_every_round(progress, guard, |_, guard| guard);
+            return self.guesses.others.extend(always);
+        }
+        let (zero, stride) =
+            (self.constant(progress.distance, 0), self.constant(progress.distance, progress.stride.clone()));
+        let earlier = self.minus(progress.distance, stride);
+        if let Some(held) = self.at_distance(progress, guard, earlier).filter(|_| !self.is_fixed(guard)) {
+            let is_first = self.terms.equal(progress.distance, zero);
+            self.guesses.others.push(self.terms.or([is_first, held]));
+        }
+    }
+
+    /// The cells that the rounds so far wrote hold what was written, and no other has changed.
+    fn stores(&mut self, array: Variable, progress: &[Progress]) {
+        let Some((index_sort, _)) = self.terms.sort(array.now).index_and_element() else { return };
+        let any = self.terms.declare("cell", index_sort.clone());
+        let (cell, mut touched) = (self.terms.var(any), Vec::new());
+        if !self.is_number(cell) {
+            return;
+        }
+        for (address, value) in writes(self.terms, array.next) {
+            let first = self.at_first(address);
+            touched.push(match self.stride(address) {
+                _ if self.is_fixed(address) => self.terms.equal(cell, address),
+                None => Terms::TRUE,
+                Some(step) => {
+                    let along = |term| [(term, step.signum()), (first, -step.signum())];
+                    let (offset, length) = (self.sum(&along(cell)), self.sum(&along(address)));
+                    let zero = self.constant(cell, 0);
+                    let beyond = self.at_most(length, offset);
+                    let limits = [self.at_most(zero, offset), self.terms.not(beyond)];
+                    self.terms.and(limits)
+                }
+            });
+            // A name for the array that `in_every_round` leaves alone.
+            let written = self.terms.declare("written", self.terms.sort(array.now).clone());
+            let written = self.terms.var(written);
+            let content = self.terms.select(written, address);
+            let holds = self.terms.equal(content, value);
+            for progress in progress {
+                let rename = |terms: &mut Terms, body| substitute(terms, body, [(written, array.now)]);
+                let filled = self.in_every_round(progress, holds, rename);
+                self.guesses.others.extend(filled);
+            }
+        }
+        let [now, first] = [array.now, array.anchor].map(|array| self.terms.select(array, cell));
+        touched.push(self.terms.equal(now, first));
+        let body = self.terms.or(touched);
+        self.guesses.others.push(self.terms.apply(Op::Forall(any), &[body]));
+    }
+
+    /// Cells that were written before the loop, such as saved registers, keep their content.
+    fn saved_cells(&mut self, array: Variable, round: &Round) {
+        let mut groups: BTreeMap<TermId, Vec<TermId>> = BTreeMap::new();
+        for (address, _) in writes(self.terms, array.first).into_iter().take(SAVED_CELLS) {
+            let bases = round.places.iter().map(|(_, slot)| (round.before.values[*slot], round.first.values[*slot]));
+            let mut bases = bases
+                .filter(|(_, value)| self.is_number(*value) && self.terms.sort(*value) == self.terms.sort(address));
+            let near = bases.find_map(|(base, value)| {
+                Some((base, Linear::difference(self.terms, address, value).as_constant()?.clone()))
+            });
+            let Some((base, offset)) = near else { continue };
+            let (first, offset) = (self.at_first(base), self.constant(base, offset));
+            let address = self.sum(&[(first, IBig::ONE), (offset, IBig::ONE)]);
+            let [now, first] = [array.now, array.anchor].map(|array| self.terms.select(array, address));
+            groups.entry(base).or_default().push(self.terms.equal(now, first));
+        }
+        self.guesses.equations.extend(groups.into_values().map(|cells| self.terms.and(cells)));
+    }
+
+    fn plain_numbers(&mut self, numbers: &[Variable], progress: &[Progress]) {
+        let moving = numbers.iter().filter(|number| number.next != number.now).collect_vec();
+        let (integers, words): (Vec<&Variable>, Vec<_>) =
+            moving.into_iter().partition(|it| *self.terms.sort(it.now) == Sort::Int);
+        for number in &integers {
+            let [zero, one] = [0, 1].map(|bound| self.terms.int(bound));
+            let pairs =
+                [(zero, number.now), (one, number.now), (number.anchor, number.now), (number.now, number.anchor)];
+            self.guesses.others.extend(pairs.map(|(low, high)| self.terms.at_most(low, high)));
+        }
+        self.guesses.measures.extend(integers.iter().chain(&words).map(|number| number.now));
+        self.guesses.measures.push(self.terms.sum(integers.iter().map(|number| number.now)));
+        for rising in progress.iter().map(|progress| progress.distance).chain(words.iter().map(|word| word.now)) {
+            if *self.terms.sort(rising) != Sort::Int {
+                self.guesses.measures.push(self.terms.apply(Op::BvNot, &[rising]));
+            }
+        }
+    }
+
+    fn in_every_round(
+        &mut self,
+        progress: &Progress,
+        fact: TermId,
+        finish: impl Fn(&mut Terms, TermId) -> TermId,
+    ) -> Option<TermId> {
+        let var = self.terms.declare("k", self.terms.sort(progress.distance).clone());
+        let (offset, zero) = (self.terms.var(var), self.constant(progress.distance, 0));
+        let then = self.at_distance(progress, fact, offset)?;
+        self.terms.subterms([then]).contains(&offset).then_some(())?;
+        let (is_round, then) = (self.is_whole(progress, offset), finish(self.terms, then));
+        let body = self.terms.implies(is_round, then);
+        Some(self.terms.apply(Op::ForallIn(var), &[zero, progress.distance, body]))
+    }
+
+    /// The term at another distance, with arrays as they first were, if it reads nothing else that changes.
+    fn at_distance(&mut self, progress: &Progress, term: TermId, distance: TermId) -> Option<TermId> {
+        let arrays = self.variables.iter().filter(|it| self.terms.sort(it.now).index_and_element().is_some());
+        let mut pairs = arrays.map(|array| (array.now, array.anchor)).collect_vec();
+        pairs.extend(
+            progress.followers.iter().map(|(number, rate)| (number.now, self.value_at(*number, *rate, distance))),
+        );
+        let parts = self.terms.subterms([term]);
+        let mut read = self.variables.iter().filter(|it| it.next != it.now && parts.contains(&it.now));
+        read.all(|it| pairs.iter().any(|(known, _)| *known == it.now)).then(|| substitute(self.terms, term, pairs))
+    }
+
+    fn value_at(&mut self, number: Variable, rate: TermId, distance: TermId) -> TermId {
+        let gain = self.times(rate, distance);
+        self.sum(&[(number.anchor, IBig::ONE), (gain, IBig::ONE)])
+    }
+
+    /// Says that a distance is that of a whole number of rounds.
+    fn is_whole(&mut self, progress: &Progress, distance: TermId) -> TermId {
+        if progress.stride.is_one() {
+            return Terms::TRUE;
+        }
+        let (stride, zero) = (self.constant(distance, progress.stride.clone()), self.constant(distance, 0));
+        let rest = self.terms.apply(self.pick(distance, Op::Mod, Op::BvUrem), &[distance, stride]);
+        self.terms.equal(rest, zero)
+    }
+
+    /// What a round adds to the term, if that is a constant other than zero.
+    fn stride(&mut self, term: TermId) -> Option<IBig> {
+        let next = substitute(self.terms, term, self.variables.iter().map(|it| (it.now, it.next)));
+        Linear::difference(self.terms, next, term).as_constant().filter(|step| !step.is_zero()).cloned()
+    }
+
+    fn at_first(&mut self, term: TermId) -> TermId {
+        substitute(self.terms, term, self.variables.iter().map(|it| (it.now, it.anchor)))
+    }
+
+    fn is_fixed(&self, term: TermId) -> bool {
+        let parts = self.terms.subterms([term]);
+        self.variables.iter().all(|it| it.next == it.now || parts.binary_search(&it.now).is_err())
+    }
+
+    fn is_number(&self, term: TermId) -> bool {
+        matches!(self.terms.sort(term), Sort::Int | Sort::BitVec(_))
+    }
+
+    fn pick(&self, like: TermId, for_integers: Op, for_words: Op) -> Op {
+        if *self.terms.sort(like) == Sort::Int { for_integers } else { for_words }
+    }
+
+    fn constant(&mut self, like: TermId, value: impl Into<IBig>) -> TermId {
+        match *self.terms.sort(like) {
+            Sort::BitVec(width) => self.terms.bits(width, value),
+            _ => self.terms.int(value),
+        }
+    }
+
+    fn sum(&mut self, multiples: &[(TermId, IBig)]) -> TermId {
+        Linear::of(self.terms, multiples).term(self.terms)
+    }
+
+    fn minus(&mut self, a: TermId, b: TermId) -> TermId {
+        Linear::difference(self.terms, a, b).term(self.terms)
+    }
+
+    fn times(&mut self, a: TermId, b: TermId) -> TermId {
+        self.terms.apply(self.pick(a, Op::Mul, Op::BvMul), &[a, b])
+    }
+
+    fn at_most(&mut self, a: TermId, b: TermId) -> TermId {
+        let plain = self.terms.apply(self.pick(a, Op::Le, Op::BvUle), &[a, b]);
+        substitute(self.terms, plain, [])
+    }
+}
+
+/// The addresses and values of the writes that an array is made by, the latest first.
+fn writes(terms: &Terms, array: TermId) -> Vec<(TermId, TermId)> {
+    let (mut found, mut seen, mut pending) = (Vec::new(), rustc_hash::FxHashSet::default(), vec![array]);
+    while let Some(array) = pending.pop() {
+        match (terms.op(array), terms.operands(array)) {
+            _ if !seen.insert(array) => {}
+            (Op::Store, &[earlier, address, value]) => {
+                found.push((address, value));
+                pending.push(earlier);
+            }
+            (Op::Ite, &[_, then, otherwise]) => pending.extend([then, otherwise]),
+            _ => {}
+        }
+    }
+    found
+}
