@@ -97,8 +97,8 @@ fn components_call_each_other_and_unwind() {
     };
     let (before, after) = (run(&[0, 1]), run(&[0, 1, 5]));
     assert_eq!(stack(model, &after), ["paying", "notifying", "asking", "balance_entry"]);
-    let tops = [before, after].map(|state| state.location(ThreadId::new(0)).map(|top| vec![top]));
-    assert_eq!(tops, [events[0].from.clone(), events[0].to.clone()]);
+    let tops = [before, after].map(|state| Vec::from_iter(state.location(ThreadId::new(0))));
+    assert_eq!(tops, [events[0].from, events[0].to].map(|group| formula.groups[group.unwrap()].clone()));
     assert_eq!(stack(model, &run(&[0, 1, 6])), ["paying", "failed"]);
     assert_eq!(run(&[0, 1, 6, 3]), run(&[]));
     assert_eq!(reachable(&interpreter).len(), 8);
