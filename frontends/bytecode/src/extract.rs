@@ -8,11 +8,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use tribunal_graphs::{ALLOCATION, Applet, Edge, EdgeKind, Graphs, Method, Point, Span};
 
 use crate::class::{Class, Dispatch, Invocation, Signature, split_name};
+use crate::escapes::{self, Escapes};
 use crate::hierarchy::{Hierarchy, MethodId, Target};
 use crate::{Error, Options, api, entries, flow};
 
 /// Beyond this, a method's arguments count as unknown.
-const MAX_COPIES: usize = 32;
+const MAX_COPIES: usize = 64;
 /// Edges, with a call counted once for each target.
 const MAX_EDGES: usize = 20_000_000;
 /// A keyword, so that no real package has this name.
@@ -23,7 +24,7 @@ pub type Arguments = Vec<(usize, bool)>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Node<'c> {
-    Copy(MethodId<'c>, Arguments),
+    Copy(MethodId<'c>, Arguments, Escapes<'c>),
     Library(&'c str, &'c Signature),
     Foreign(&'c str, &'c Signature),
     Allocation(&'c str),
@@ -32,6 +33,7 @@ enum Node<'c> {
 pub struct Program<'h, 'c> {
     pub hierarchy: &'h Hierarchy<'c>,
     pub options: &'h Options,
+    pub partition: Vec<Escapes<'c>>,
     /// In the order of the graphs' methods.
     nodes: IndexSet<Node<'c>, FxBuildHasher>,
     copies: FxHashMap<MethodId<'c>, usize>,
@@ -46,6 +48,7 @@ pub fn graphs(hierarchy: &Hierarchy, options: &Options) -> Result<Graphs, Error>
     let mut program = Program {
         hierarchy,
         options,
+        partition: escapes::partition(hierarchy),
         nodes: IndexSet::default(),
         copies: FxHashMap::default(),
         dispatches: FxHashMap::default(),
@@ -55,7 +58,7 @@ pub fn graphs(hierarchy: &Hierarchy, options: &Options) -> Result<Graphs, Error>
     };
     for class in hierarchy.classes.values() {
         let with_code = (0..class.methods.len()).filter(|position| !class.methods[*position].code.ops.is_empty());
-        program.nodes.extend(with_code.map(|position| Node::Copy((&class.name, position), Vec::new())));
+        program.nodes.extend(with_code.map(|position| Node::Copy((&class.name, position), Vec::new(), Escapes::All)));
     }
     let mut methods = Vec::new();
     while let Some(node) = program.nodes.get_index(methods.len()).cloned() {
@@ -74,10 +77,10 @@ pub fn graphs(hierarchy: &Hierarchy, options: &Options) -> Result<Graphs, Error>
 impl<'c> Program<'_, 'c> {
     fn method(&mut self, node: Node<'c>) -> Result<Method, Error> {
         Ok(match node {
-            Node::Copy(id, arguments) => {
+            Node::Copy(id, arguments, escapes) => {
                 let (class, method) = (&self.hierarchy.classes[id.0], self.hierarchy.method(id));
                 let file = self.files.insert_full(&class.source).0 as u32;
-                let points = flow::points(self, class, method, &arguments, file)?;
+                let points = flow::points(self, class, method, &arguments, escapes, file)?;
                 let span = flow::span(file, method.code.lines[0]);
                 Method { points, span, ..self.named(id.0, &method.signature) }
             }
@@ -110,11 +113,11 @@ impl<'c> Program<'_, 'c> {
         }
     }
 
-    /// The copy for unknown arguments has all the runs of the others, so they stay private.
+    /// The plain copy of a method has all the runs of the others, so they stay private.
     fn mark_entries(&self, methods: &mut [Method]) {
         let (hierarchy, commands) = (self.hierarchy, entries::commands(self.hierarchy));
         for (node, method) in self.nodes.iter().zip(methods) {
-            if let Node::Copy(id, arguments) = node
+            if let Node::Copy(id, arguments, Escapes::All) = node
                 && arguments.is_empty()
             {
                 let is_exported = entries::is_exported(hierarchy, &hierarchy.classes[id.0], hierarchy.method(*id));
@@ -128,45 +131,40 @@ impl<'c> Program<'_, 'c> {
         self.nodes.insert_full(Node::Allocation(class)).0
     }
 
-    /// The methods that a call may run, and the class of what they throw if that is certain.
-    pub fn callees(
-        &mut self,
-        caller: &'c Class,
-        call: &'c Invocation,
-        known: &Arguments,
-    ) -> (Vec<usize>, Option<&'c str>) {
+    pub fn targets(&mut self, caller: &'c Class, call: &'c Invocation) -> Rc<BTreeSet<Target<'c>>> {
         let find = || Rc::new(self.hierarchy.targets(caller, call));
         // Only a special call depends on who makes it.
-        let targets = if call.dispatch == Dispatch::Special {
+        if call.dispatch == Dispatch::Special {
             find()
         } else {
             self.dispatches.entry(call).or_insert_with(find).clone()
-        };
-        let thrown = match targets.first() {
-            Some(Target::Library(class)) if targets.len() == 1 && api::exception_superclass(class).is_some() => {
-                api::always_throws(class, &call.signature).then_some(*class)
-            }
-            _ => None,
-        };
-        let callees = targets.iter().map(|target| {
-            let node = match *target {
-                Target::Code(id) => self.copy(id, known),
-                Target::Library(class) => Node::Library(class, &call.signature),
-                Target::Foreign(interface) => Node::Foreign(interface, &call.signature),
-            };
-            self.nodes.insert_full(node).0
-        });
-        (callees.collect(), thrown)
+        }
     }
 
-    fn copy(&mut self, id: MethodId<'c>, known: &Arguments) -> Node<'c> {
-        let node = Node::Copy(id, known.clone());
+    /// The position of a target among the graphs' methods.
+    pub fn callee(
+        &mut self,
+        target: Target<'c>,
+        call: &'c Invocation,
+        known: &Arguments,
+        escapes: Escapes<'c>,
+    ) -> usize {
+        let node = match target {
+            Target::Code(id) => self.copy(id, known, escapes),
+            Target::Library(class) => Node::Library(class, &call.signature),
+            Target::Foreign(interface) => Node::Foreign(interface, &call.signature),
+        };
+        self.nodes.insert_full(node).0
+    }
+
+    fn copy(&mut self, id: MethodId<'c>, known: &Arguments, escapes: Escapes<'c>) -> Node<'c> {
+        let node = Node::Copy(id, known.clone(), escapes);
         if self.nodes.contains(&node) {
             return node;
         }
         let copies = self.copies.entry(id).or_default();
         *copies += 1;
-        if *copies <= MAX_COPIES { node } else { Node::Copy(id, Vec::new()) }
+        if *copies <= MAX_COPIES { node } else { Node::Copy(id, Vec::new(), escapes) }
     }
 
     pub fn count(&mut self, class: &Class, edges: &[Edge]) -> Result<(), Error> {

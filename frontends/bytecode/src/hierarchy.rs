@@ -115,7 +115,11 @@ impl<'c> Hierarchy<'c> {
         std::iter::successors(Some(class), |name| self.classes.get(*name).map(|class| class.superclass.as_str()))
     }
 
-    pub fn library_base(&self, class: &'c str) -> &'c str {
+    pub fn is_throwable(&self, class: &'c str) -> bool {
+        api::looks_throwable(self.library_base(class))
+    }
+
+    fn library_base(&self, class: &'c str) -> &'c str {
         self.superclasses(class).last().unwrap_or(class)
     }
 

@@ -6,6 +6,7 @@
 mod api;
 mod class;
 mod entries;
+mod escapes;
 mod extract;
 mod flow;
 mod hierarchy;

@@ -22,6 +22,7 @@ pub fn ignored(hierarchy: &Hierarchy, options: &Options, skipped_versions: bool)
              division by zero, monitors, the firewall and a full commit buffer. `option runtime_exceptions;` adds them.",
         ),
         (true, "Failures of the virtual machine, loss of power and other threads are ignored."),
+        (hierarchy.is_card(), "The card is taken to call only the applets' life cycle and their Shareable methods."),
         (true, "Code that is not loaded is taken to call no loaded method back, and to extend no loaded class."),
         (
             has_late_initialisers,

@@ -36,6 +36,9 @@ struct Builder<'g> {
 }
 
 pub fn formula(used: &Use, graphs: &mut Graphs, options: &Options) -> Result<Formula, Diagnostic> {
+    if used.arguments.iter().any(Vec::is_empty) {
+        return Err(used.rule.error("each argument of a rule needs at least one method"));
+    }
     let mut builder = Builder { graphs, formula: Formula::default() };
     let excuses = used.rule.text == "transactions_closed" && !options.runtime_exceptions;
     let root = match (used.rule.text.as_str(), &used.arguments[..]) {

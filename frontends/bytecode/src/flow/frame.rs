@@ -23,6 +23,8 @@ pub enum Value<'c> {
     SameAs(u16),
     /// An exception of exactly this class.
     Exception(&'c str),
+    /// An exception of any class, which leaves only by the copies for [`Rest`](crate::escapes::Escapes::Rest).
+    OtherException,
 }
 
 impl Value<'_> {

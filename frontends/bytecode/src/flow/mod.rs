@@ -1,6 +1,7 @@
 //! The graph of one method. A point is an instruction that calls, chooses or leaves, together
 //! with what is known of the data there. So a branch on a known value is no choice.
 
+mod calls;
 mod frame;
 mod liveness;
 
@@ -8,11 +9,12 @@ use std::cmp::Ordering;
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
-use tribunal_graphs::{Call, Edge, EdgeKind, Point, Resume, Span};
+use tribunal_graphs::{Edge, EdgeKind, Point, Span};
 
-use crate::class::{Access, Class, Code, Invocation, Method, Op};
+use crate::Error;
+use crate::class::{Access, Class, Code, Method, Op};
+use crate::escapes::Escapes;
 use crate::extract::{Arguments, Program};
-use crate::{Error, api};
 use frame::{Frame, Locals, Value};
 
 /// With this many points at an instruction, new ones forget the locals. With twice as many, all.
@@ -33,6 +35,7 @@ struct Builder<'p, 'h, 'c> {
     class: &'c Class,
     method: &'c Method,
     code: &'c Code,
+    escapes: Escapes<'c>,
     live: Vec<Locals>,
     /// In the order of the points.
     states: IndexSet<State<'c>, FxBuildHasher>,
@@ -49,6 +52,7 @@ pub fn points<'c>(
     class: &'c Class,
     method: &'c Method,
     arguments: &Arguments,
+    escapes: Escapes<'c>,
     file: u32,
 ) -> Result<Vec<Point>, Error> {
     let (code, mut frame) = (&method.code, Frame::default());
@@ -57,7 +61,7 @@ pub fn points<'c>(
         frame.store((first_parameter + slot) as u16, Value::Constant((*truth).into()));
     }
     let (live, frames) = (liveness::live_locals(code), vec![0; code.ops.len()]);
-    let mut builder = Builder { program, class, method, code, live, states: IndexSet::default(), frames };
+    let mut builder = Builder { program, class, method, code, escapes, live, states: IndexSet::default(), frames };
     builder.point(0, frame);
     let (mut points, mut named) = (Vec::new(), vec![0; code.ops.len()]);
     while let Some(state) = builder.states.get_index(points.len()).cloned() {
@@ -123,12 +127,12 @@ impl<'c> Builder<'_, '_, 'c> {
                 results.map(|result| EdgeKind::Return(Some(result))).collect()
             }
             Op::Return { .. } => vec![EdgeKind::Return(None)],
-            Op::Invoke(call) => vec![self.invoke(at, &frame, call)],
+            Op::Invoke(call) => self.invoke(at, &frame, call),
             Op::Allocate { class, .. } => vec![self.allocate(at, &frame, class)],
             _ => self.transfers(self.moves(at, &frame)),
         };
         if self.may_fail(op) {
-            edges.push(EdgeKind::Transfer(self.unwinding(at, &frame, Value::Unknown)));
+            edges.push(EdgeKind::Transfer(self.unwinding(at, &frame, Value::OtherException)));
         }
         edges
     }
@@ -136,57 +140,6 @@ impl<'c> Builder<'_, '_, 'c> {
     fn transfers(&mut self, moves: Vec<(usize, Frame<'c>)>) -> Vec<EdgeKind> {
         let points: IndexSet<_> = moves.into_iter().map(|(at, frame)| self.point(at, frame)).collect();
         points.into_iter().map(EdgeKind::Transfer).collect()
-    }
-
-    /// Where the exception on top of the stack may go.
-    fn handle(&mut self, at: usize, frame: &Frame<'c>) -> Vec<EdgeKind> {
-        let class = if let Value::Exception(class) = frame.peek(0) { Some(class) } else { None };
-        let caught = frame.without_stack().with_top(class.map_or(Value::Unknown, Value::Exception));
-        let mut moves = Vec::new();
-        for handler in self.code.handlers_at(at) {
-            let catches = self.program.hierarchy.catches(&handler.catches, class);
-            if catches != Some(false) {
-                moves.push((handler.target, caught.clone()));
-            }
-            if catches == Some(true) {
-                return self.transfers(moves);
-            }
-        }
-        self.transfers(moves).into_iter().chain([EdgeKind::Throw]).collect()
-    }
-
-    fn invoke(&mut self, at: usize, frame: &Frame<'c>, call: &'c Invocation) -> EdgeKind {
-        let parameters = call.signature.parameters();
-        let booleans = (0..parameters.len()).filter(|slot| parameters[*slot]);
-        let known = booleans.filter_map(|slot| Some((slot, frame.peek(parameters.len() - 1 - slot).truth()?)));
-        let (targets, thrown) = self.program.callees(self.class, call, &known.collect());
-        let handler = self.unwinding(at, frame, thrown.map_or(Value::Unknown, Value::Exception));
-        let mut after = frame.clone();
-        after.apply(&self.code.ops[at]);
-        let resume = if thrown.is_some() {
-            // The call never returns, so the code after it needs no points.
-            Resume::At(handler)
-        } else if api::gives_truth(&call.class, &call.signature) {
-            let [if_true, if_false] =
-                [1, 0].map(|result| self.point(at + 1, after.clone().with_top(Value::Constant(result))));
-            if if_true == if_false { Resume::At(if_true) } else { Resume::Branch { if_true, if_false } }
-        } else {
-            Resume::At(self.point(at + 1, after))
-        };
-        EdgeKind::Call(Call { targets, resume, handler: Some(handler) })
-    }
-
-    fn allocate(&mut self, at: usize, frame: &Frame<'c>, class: &'c str) -> EdgeKind {
-        let mut after = frame.clone();
-        after.apply(&self.code.ops[at]);
-        if api::looks_throwable(self.program.hierarchy.library_base(class)) {
-            after = after.with_top(Value::Exception(class));
-        }
-        EdgeKind::Call(Call {
-            targets: vec![self.program.allocation(class)],
-            resume: Resume::At(self.point(at + 1, after)),
-            handler: Some(self.unwinding(at, frame, Value::Unknown)),
-        })
     }
 
     /// Where an instruction that is not a call may go next within the method.

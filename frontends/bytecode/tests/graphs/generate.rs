@@ -30,10 +30,10 @@ public class Probe {
     }
 }"#;
 
+pub const EXCEPTIONS: &str = "class Own extends RuntimeException {} class Sub extends Own {}";
+
 const HELPERS: &str = "
     static boolean field; static int[] one = {0}; static long[] wide = {0};
-    static class Own extends RuntimeException {}
-    static class Sub extends Own {}
     interface Test { boolean of(boolean x); default boolean not(boolean x) { Probe.left(); return !of(x); } }
     static class Base implements Test { public boolean of(boolean x) { Probe.right(); return x; } }
     static class Heir extends Base { public boolean of(boolean x) { return !super.of(x) & Probe.ask(); } }";
@@ -76,7 +76,7 @@ impl Generator {
             1..=3 => format!("({left} {} {right})", self.pick(&["&&", "||", "&", "|", "^", "==", "!="])),
             4 => format!("({} {} {left})", self.pick(&["a", "b", "c", "field"]), self.pick(&["=", "&=", "|=", "^="])),
             5 => format!("(k {} {})", self.pick(&["<", "<=", "==", "!=", ">", ">="]), self.rng.i8(-1..2)),
-            6 if self.method + 1 < METHODS => {
+            6 | 9 if self.method + 1 < METHODS => {
                 format!("m{}({left}, wide[0] += w, {right})", self.rng.usize(self.method + 1..METHODS))
             }
             7 => format!("({left} ? new Base() : new Heir()).{}({right})", self.pick(&["of", "not"])),

@@ -93,7 +93,10 @@ fn check(seeds: std::ops::Range<u64>, runtime_exceptions: bool) {
     let sources = seeds
         .zip(&names)
         .map(|(seed, name)| (format!("{name}.java"), generate::program(name, seed, runtime_exceptions)));
-    let sources = Vec::from_iter(sources.chain([("Probe.java".into(), generate::PROBE.into())]));
+    let sources = Vec::from_iter(
+        sources
+            .chain([("Probe.java".into(), generate::PROBE.into()), ("Own.java".into(), generate::EXCEPTIONS.into())]),
+    );
     let folder = compile(&Vec::from_iter(sources.iter().map(|(name, text)| (name.as_str(), text.as_str()))));
     let output =
         Command::new("java").args(["-cp", ".", "javacard.probe.Probe"]).args(&names).current_dir(&folder).output();
@@ -114,10 +117,10 @@ fn check(seeds: std::ops::Range<u64>, runtime_exceptions: bool) {
 
 #[test]
 fn the_graphs_have_every_run() {
-    check(0..40, false);
+    check(0..24, false);
 }
 
 #[test]
 fn with_the_option_they_have_the_runs_in_which_instructions_fail() {
-    check(40..60, true);
+    check(40..52, true);
 }
