@@ -85,6 +85,13 @@ fn booleans_and_exceptions_are_followed_to_the_pin_check() {
 }
 
 #[test]
+fn a_check_may_be_named_among_methods_with_no_result() {
+    let helpers = "boolean mayPass() { return flag; } void mayLog() {}";
+    let cases = [("mayLog(); if (mayPass()) key.sign(data);", true), ("mayLog(); key.sign(data);", false)];
+    check_cases("use pin_before(Signature.sign, Card.may*);", helpers, &cases);
+}
+
+#[test]
 fn instructions_fail_only_under_the_option() {
     let body =
         "try { data[9] = 0; } catch (RuntimeException e) { key.sign(data); } if (pin.isValidated()) key.sign(data);";

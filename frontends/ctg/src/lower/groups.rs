@@ -26,6 +26,7 @@ pub enum Owner {
 #[derive(PartialEq, Eq, Hash)]
 pub struct Kind {
     pub owner: Owner,
+    has_result: bool,
     /// For each set of each formula in turn, whether it has the method.
     pub is_in: Vec<bool>,
 }
@@ -73,6 +74,10 @@ pub struct Grouping {
 impl Step {
     /// The widest first. A transfer always has one that leaves out where it goes.
     pub fn generalisations(self) -> [Wider; 3] {
+        // The event for a return with no result matches any result, so only its origin keeps it exact.
+        if self.act == Act::Return(None) {
+            return [(self.act, Some(self.from), None); 3];
+        }
         [(self.act, None, None), (self.act, Some(self.from), None), (self.act, None, Some(self.to))]
     }
 }
@@ -158,6 +163,7 @@ fn kinds_of(
         let sets = formulas.iter().flat_map(|formula| &formula.sets);
         Kind {
             owner,
+            has_result: !model.procedures[procedure].results.is_empty(),
             is_in: sets.map(|set| part.is_some_and(|it| set.methods.binary_search(&it.role).is_ok())).collect(),
         }
     })
