@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use tribunal_ir::evidence::Evidence;
-use tribunal_ir::{Feature, Model, Property, Shape, Task};
+use tribunal_ir::{Feature, Model, Property, Shape};
 use tribunal_passes::Pass;
 use tribunal_plugin::{Settings, Unknown};
 
@@ -135,16 +135,17 @@ impl Portfolio<'_> {
 }
 
 /// The job that has `backend` work on a task within `limits`.
-pub fn search(task: Task, backend: Backend, solver: Option<&Plugin>, limits: &Limits) -> Search {
+pub fn search<'a>(
+    task: Question<'a>,
+    backend: Backend,
+    solver: Option<&Plugin>,
+    limits: &Limits,
+) -> Search<Question<'a>> {
     let mut settings = Settings::default();
     settings.threads = if backend.capabilities.parallel { limits.threads } else { 1 };
     (settings.seed, settings.steps, settings.memory, settings.time) =
         (limits.seed, limits.steps, limits.memory, limits.time_left());
     Search { task, backend: backend.plugin.path.clone(), solver: solver.map(|solver| solver.path.clone()), settings }
-}
-
-fn task_of((model, property): Question) -> Task {
-    Task { model: model.clone(), property: property.clone() }
 }
 
 impl<'a> Race<'a> {
@@ -153,7 +154,7 @@ impl<'a> Race<'a> {
         let solver = backend.capabilities.uses_solver.then_some(portfolio.solver);
         let title = format!("{} on {}", backend.capabilities.name, question.1.name);
         let threads = if backend.capabilities.parallel { portfolio.limits.threads } else { 1 };
-        let job = move || Job::Decide(search(task_of(question), backend, solver, &portfolio.limits));
+        let job = move || Job::Decide(search(question, backend, solver, &portfolio.limits));
         self.jobs.insert(self.pool.submit(title, threads, job), (self.results.runs.len(), Stage::Searching));
         self.entrants.push(backend);
         let solver = solver.map(|solver| solver.description.name().into());
@@ -212,7 +213,7 @@ impl<'a> Race<'a> {
         let solvers = portfolio.registry.kernel_solvers(|name| Some(name) == run.solver.as_deref());
         let job = move || {
             let (time, wants_queries) = (portfolio.limits.time_left(), portfolio.wants_queries);
-            Job::Judge(Trial { task: task_of(question), claimed: *claimed, solvers, states, time, wants_queries })
+            Job::Judge(Trial { task: question, claimed: *claimed, solvers, states, time, wants_queries })
         };
         let ticket = self.pool.submit_first(format!("checking {}", question.1.name), job);
         self.jobs.insert(ticket, (index, Stage::Checking(fallback)));

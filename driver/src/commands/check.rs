@@ -15,7 +15,8 @@ use crate::{files, saved, vacuity};
 
 pub fn run(args: &Check, started: Instant) -> Result<Exit, Error> {
     let limits = Limits::new(&args.limits, started);
-    let input = Input::load(&args.model, limits.time_left())?;
+    // Taking a large model apart would only delay the exit.
+    let input = std::mem::ManuallyDrop::new(Input::load(&args.model, limits.time_left())?);
     let questions = input.questions()?;
     let registry = Registry::discover(&args.common.plugin, limits.time_left())?;
     let portfolio = portfolio(args, &registry, limits)?;

@@ -2,7 +2,7 @@ use std::time::Instant;
 
 use indicatif::HumanCount;
 use serde::Serialize;
-use tribunal_ir::{Claim, Property, Task};
+use tribunal_ir::{Claim, Property};
 
 use crate::cli::Explore;
 use crate::error::{Error, Exit};
@@ -39,7 +39,7 @@ pub fn run(args: &Explore, started: Instant) -> Result<Exit, Error> {
     let backend = backend.filter(|backend| backend.capabilities.explores);
     let backend = backend.ok_or_else(|| Error::Usage("that needs a backend that counts states".into()))?;
 
-    let task = Task { model, property: Property::new("deadlock", Claim::DeadlockFree) };
+    let task = (&model, &Property::new("deadlock", Claim::DeadlockFree));
     let finished =
         worker::run_alone("exploring", Job::Explore(portfolio::search(task, backend, None, &limits)), limits);
     let so_far = ["states", "transitions", "deadlocks"]

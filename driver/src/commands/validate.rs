@@ -3,7 +3,6 @@ use std::time::Instant;
 
 use itertools::Itertools;
 use serde::Serialize;
-use tribunal_ir::Task;
 
 use super::check::save_queries;
 use crate::cli::Validate;
@@ -90,9 +89,8 @@ pub fn judge_all<'a>(
     let questions: BTreeMap<_, _> = input.properties().map(|question| (&question.1.name, question)).collect();
     let mut pool = Pool::new(limits);
     let tickets = entries.map(|(name, claimed)| {
-        let (model, property) = *questions.get(name)?;
+        let task = *questions.get(name)?;
         Some(pool.submit(format!("checking {name}"), 1, move || {
-            let task = Task { model: model.clone(), property: property.clone() };
             let time = limits.time_left();
             Job::Judge(Trial { task, claimed, solvers: solvers.clone(), states: None, time, wants_queries })
         }))

@@ -63,8 +63,7 @@ fn run_backend(search: Search, purpose: Purpose, outbox: &Outbox) -> Result<Outc
         _ => routes::to_decide(search.task, capabilities),
     };
     let route = route.map_err(|reason| Stop::new(Status::Unsupported, reason))?;
-    let (passes, task) = (route.passes().to_vec(), route.task().clone());
-    drop(route);
+    let (passes, task) = (route.passes().to_vec(), route.into_task());
     outbox.send(&Message::Route(passes.clone()));
 
     let solver = search.solver.as_deref().map(load).transpose()?;
@@ -79,7 +78,10 @@ fn run_backend(search: Search, purpose: Purpose, outbox: &Outbox) -> Result<Outc
     };
     let outbox = outbox.clone();
     let report = Box::new(move |counts| outbox.send(&Message::Counts(counts)));
-    match backend.run(&request, Services { solver, cancelled: Arc::default(), report }) {
+    let response = backend.run(&request, Services { solver, cancelled: Arc::default(), report });
+    // The process is about to end, and taking a large model apart would delay its answer.
+    std::mem::forget(request);
+    match response {
         Response::Decided(evidence) if purpose == Purpose::Decide => {
             Ok(Outcome::Claimed(Claimed { passes, evidence: *evidence }.into()))
         }

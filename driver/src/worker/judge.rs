@@ -22,6 +22,8 @@ pub fn judge(trial: Trial) -> Result<Judgement, Stop> {
     let started = Instant::now();
     let Trial { task, claimed, states, time, .. } = trial;
     let route = Route::apply(task, &claimed.passes).map_err(|obstacle| Stop::new(Status::Rejected, obstacle))?;
+    // The process is about to end, and taking a large model apart would delay its answer.
+    let route = std::mem::ManuallyDrop::new(route);
     let mut carried = route.carry_back(claimed.evidence).map_err(|error| match error {
         CarryError::Malformed => Stop::new(Status::Rejected, error),
         CarryError::LoopDoesNotClose | CarryError::RunGoesOn => Stop::new(Status::Unknown, error),

@@ -14,6 +14,7 @@ use tribunal_plugin::Unknown;
 use super::process::Process;
 use super::protocol::{Counts, Job, Message, Outcome, Status, Stop};
 use crate::limits::Limits;
+use crate::portfolio::Question;
 use crate::progress::Progress;
 
 /// How often memory is measured.
@@ -37,7 +38,7 @@ pub struct Finished {
 }
 
 /// A job is made only when its turn comes, since each holds a copy of its model.
-type Recipe<'a> = Box<dyn FnOnce() -> Job + 'a>;
+type Recipe<'a> = Box<dyn FnOnce() -> Job<Question<'a>> + 'a>;
 
 struct Waiting<'a> {
     ticket: Ticket,
@@ -96,7 +97,7 @@ pub struct Pool<'a> {
 }
 
 /// Runs one job to its end.
-pub fn run_alone(title: &str, job: Job, limits: Limits) -> Finished {
+pub fn run_alone(title: &str, job: Job<Question>, limits: Limits) -> Finished {
     let mut pool = Pool::new(limits);
     pool.submit(title.into(), limits.threads, || job);
     pool.next().expect("every job finishes").1
@@ -118,7 +119,7 @@ impl<'a> Pool<'a> {
         }
     }
 
-    pub fn submit(&mut self, title: String, threads: usize, recipe: impl FnOnce() -> Job + 'a) -> Ticket {
+    pub fn submit(&mut self, title: String, threads: usize, recipe: impl FnOnce() -> Job<Question<'a>> + 'a) -> Ticket {
         self.tickets += 1;
         self.waiting.push_back(Waiting {
             ticket: Ticket(self.tickets),
@@ -131,7 +132,7 @@ impl<'a> Pool<'a> {
     }
 
     /// Like `submit`, but its first turn comes before any other job's.
-    pub fn submit_first(&mut self, title: String, recipe: impl FnOnce() -> Job + 'a) -> Ticket {
+    pub fn submit_first(&mut self, title: String, recipe: impl FnOnce() -> Job<Question<'a>> + 'a) -> Ticket {
         let ticket = self.submit(title, 1, recipe);
         self.waiting.rotate_right(1);
         self.waiting[0].is_urgent = true;

@@ -11,6 +11,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tracing::level_filters::LevelFilter;
 
 use super::protocol::{Job, Message, frame, receive};
+use crate::portfolio::Question;
 
 /// How long the driver waits for the system to clear away a worker that it has killed.
 const REAP_TIME: Duration = Duration::from_millis(100);
@@ -26,7 +27,7 @@ pub struct Process {
 
 impl Process {
     /// `deliver` gets each message, then `None` when there are no more.
-    pub fn start(job: &Job, deliver: impl Fn(Option<Message>) + Send + 'static) -> io::Result<Process> {
+    pub fn start(job: &Job<Question>, deliver: impl Fn(Option<Message>) + Send + 'static) -> io::Result<Process> {
         let verbosity = [LevelFilter::INFO, LevelFilter::DEBUG, LevelFilter::TRACE];
         let verbosity = verbosity.iter().filter(|level| **level <= LevelFilter::current()).map(|_| "--verbose");
         // This names the running program even if its file has been replaced.

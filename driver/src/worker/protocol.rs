@@ -16,26 +16,28 @@ use crate::witness::Witness;
 
 pub type Counts = Vec<(String, u64)>;
 
+/// The driver sends a [`Question`](crate::portfolio::Question), which has the same encoding as the
+/// task that the worker reads, and so never copies a model.
 #[derive(Serialize, Deserialize)]
-pub enum Job {
+pub enum Job<T = Task> {
     Describe(PathBuf),
-    Decide(Search),
-    Explore(Search),
+    Decide(Search<T>),
+    Explore(Search<T>),
     /// Loads no backend.
-    Judge(Trial),
+    Judge(Trial<T>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Search {
-    pub task: Task,
+pub struct Search<T = Task> {
+    pub task: T,
     pub backend: PathBuf,
     pub solver: Option<PathBuf>,
     pub settings: Settings,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Trial {
-    pub task: Task,
+pub struct Trial<T = Task> {
+    pub task: T,
     pub claimed: Claimed,
     pub solvers: Vec<PathBuf>,
     /// The most states that the check of an exhaustion may take.

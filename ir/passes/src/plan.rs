@@ -48,7 +48,11 @@ pub fn plan(task: Task, accepts: &BTreeSet<Feature>, purpose: Purpose) -> Result
         }
         _ => &[Pass::Monitor, Pass::Inline, Pass::Interleave, Pass::Contract],
     };
-    let passes = best_chain(shape_of(&task).features.into_keys().collect(), accepts, available);
+    let features: Features = shape_of(&task).features.into_keys().collect();
+    if purpose == Purpose::DecideAsWritten && features.is_subset(accepts) {
+        return Route::apply(task, &[]);
+    }
+    let passes = best_chain(features, accepts, available);
     let mut route = Route::apply(task, &passes)?;
     // What no chain removes may yet be sliced away, so only the real result decides.
     if purpose == Purpose::Decide || purpose == Purpose::DecideAsWritten && obstacle(&route).is_some() {

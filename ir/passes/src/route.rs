@@ -57,6 +57,10 @@ impl Route {
         &self.tasks[self.ways_back.len()]
     }
 
+    pub fn into_task(mut self) -> Task {
+        self.tasks.swap_remove(self.ways_back.len())
+    }
+
     pub fn passes(&self) -> &[Pass] {
         &self.passes
     }

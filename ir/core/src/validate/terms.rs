@@ -96,6 +96,10 @@ impl<'a> Checker<'a> {
         if !self.require(self.terms.contains(term), site, format_args!("{term:?} does not exist")) {
             return None;
         }
+        // Most guards of a large graph are `true`, which may stand anywhere.
+        if term == crate::Terms::TRUE {
+            return Some(self.terms.sort(term));
+        }
         let is_same = |last: &&mut Use| {
             Rc::ptr_eq(&last.place.frames.movers, &place.frames.movers)
                 && std::ptr::eq(last.place.values, place.values)
