@@ -192,6 +192,7 @@ impl Search<'_, '_> {
             let need = if is_unrolling { Need::Guess } else { Need::Proof };
             let doubt = self.prover.doubt(&mut self.machine.terms, &duty.facts, duty.goal, need)?;
             let Some((failure, answer)) = doubt else { continue };
+            self.sample()?;
             self.try_to_refute(duty.node, failure, None)?;
             let reason = self.explain(&duty, &answer);
             // A run that leaves the model decides nothing, and another may still be a violation.

@@ -9,6 +9,7 @@ mod guess;
 mod loops;
 mod prover;
 mod refute;
+mod sample;
 mod script;
 mod search;
 

@@ -3,12 +3,12 @@
 use itertools::Itertools;
 use tribunal_ir::evidence::{Anchor, Induction, Inference};
 use tribunal_ir::symbolic::State;
-use tribunal_ir::{LocationId, Op, Sort, TermId, Terms, VarId};
+use tribunal_ir::{LocationId, LocationKind, Op, Sort, TermId, Terms, VarId};
 
 use crate::flow::Writes;
 use crate::guess::{Guesses, Round, guess, place_term};
 use crate::prover::Need;
-use crate::script::{Node, Origin};
+use crate::script::{Node, Origin, Trial};
 use crate::search::{Outcome, Policy, Search, Stop};
 
 /// So many rounds that constants decide count as one that needs a solver.
@@ -149,11 +149,22 @@ impl Search<'_, '_> {
         }
         let (trial, policy) = (self.attempt.script.begin_trial(), std::mem::replace(&mut self.policy, Policy::Survey));
         let back = self.run_round(Node { id: node.id, state: state.clone() }).map(|ends| self.join(ends.back));
+        let checks = self.checks_passed(trial);
         self.attempt.script.take_back(trial);
         self.policy = policy;
-        let Some(back) = back? else { return Ok(Guesses::default()) };
+        let Some(mut back) = back? else { return Ok(Guesses::default()) };
+        back.state.facts.retain(|fact| !checks.contains(fact));
         let round = Round { places, anchors: &subject.anchors, first: &node.state, before: &state, after: &back.state };
         Ok(guess(&mut self.machine, &round))
+    }
+
+    /// The guards that only keep a trial's runs from a cut, and so say nothing of when a loop ends.
+    fn checks_passed(&mut self, trial: Trial) -> Vec<TermId> {
+        let is_cut = |at| matches!(self.model.locations[at].kind, LocationKind::Cut(_));
+        let at_cuts = self.attempt.script.duties[trial.duties..].iter().filter(|duty| duty.at.is_some_and(is_cut));
+        let terms = &mut self.machine.terms;
+        let passed = at_cuts.filter_map(|duty| duty.facts.last()).map(|failed| terms.not(*failed)).collect_vec();
+        passed.into_iter().flat_map(|guard| terms.conjuncts(guard)).collect()
     }
 
     /// The state of any round: what the loop writes is forgotten, and the invariants are assumed.
@@ -189,6 +200,7 @@ impl Search<'_, '_> {
                 let Some((_, answer)) = doubt else { continue };
                 tracing::debug!(dropped = self.show(candidate), is_first, ?answer);
                 if is_hint {
+                    self.sample()?;
                     self.note_failed_hint(subject.at, candidate, (!is_first).then_some(&subject.writes), &answer);
                 }
                 continue 'candidates;

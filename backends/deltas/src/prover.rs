@@ -56,6 +56,10 @@ impl<'h> Prover<'h> {
         self.host.proceed(self.steps + self.queries)
     }
 
+    pub fn seed(&self) -> u64 {
+        self.host.settings().seed
+    }
+
     pub fn report(&mut self) {
         self.last_report = Instant::now();
         self.host.report(&[("steps", self.steps), ("queries", self.queries)]);

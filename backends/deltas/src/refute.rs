@@ -101,7 +101,7 @@ fn with_small_ranges(terms: &mut Terms, formula: TermId) -> TermId {
 
 /// Takes the trace's steps and then any others, until the run violates the claim or cannot.
 /// Repetition is noticed by comparing with the state after `mark` steps, which moves on.
-fn violation(interpreter: &Interpreter, claim: &Claim, mut trace: Trace, mut mark: usize) -> Option<Evidence> {
+pub fn violation(interpreter: &Interpreter, claim: &Claim, mut trace: Trace, mut mark: usize) -> Option<Evidence> {
     let mut state = interpreter.start(&trace.start).ok()?;
     let (given, rules_at) = (trace.steps.len(), interpreter.model().rules_by_location());
     let (mut marked, started): (Option<State>, _) = (None, Instant::now());

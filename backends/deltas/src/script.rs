@@ -55,7 +55,7 @@ pub struct Script {
 pub struct Trial {
     pub inferences: usize,
     origins: usize,
-    duties: usize,
+    pub duties: usize,
 }
 
 impl Script {

@@ -67,6 +67,7 @@ pub struct Search<'m, 'h> {
     pub attempt: Attempt,
     /// Whether another policy could make a difference.
     pub has_choice: bool,
+    pub has_sampled: bool,
     pub derivations: Vec<Derivation>,
     /// For each contract that was tried, the derivation that proves it.
     pub contracts: FxHashMap<(ProcedureId, usize), Option<usize>>,
@@ -90,6 +91,7 @@ pub fn decide(task: &Task, host: &Host) -> Result<Evidence, Unknown> {
         prover: Prover::new(host),
         policy: POLICIES[0],
         has_choice: false,
+        has_sampled: false,
         derivations: Vec::new(),
         contracts: FxHashMap::default(),
     };
@@ -117,7 +119,8 @@ impl Search<'_, '_> {
             }
         }
         let (start, mut first_reason) = (self.attempt.start.clone(), None);
-        for policy in POLICIES {
+        // Other backends search deeper for bad states, and race with this one.
+        for policy in POLICIES.into_iter().take(if self.needs_termination() { POLICIES.len() } else { 3 }) {
             (self.policy, self.attempt) = (policy, Attempt::new(start.clone(), None));
             match self.derive() {
                 Ok(_) => return Ok(Evidence::DeltaProof(self.proof(proved))),
@@ -125,6 +128,9 @@ impl Search<'_, '_> {
                 Err(Stop::Stuck(reason)) => {
                     tracing::debug!(?policy, reason);
                     first_reason.get_or_insert(reason);
+                    if let Err(Stop::Refuted(evidence)) = self.sample() {
+                        return Ok(*evidence);
+                    }
                 }
                 Err(Stop::Ended(Unknown::Timeout)) if first_reason.is_some() => break,
                 Err(Stop::Ended(unknown)) => return Err(unknown),

@@ -115,10 +115,7 @@ impl Grounder {
                 self.flags.set(quantifier, flag);
                 self.is_instantiated |= matters & TRUE_MATTERS != 0;
                 if needs_witness {
-                    let var = binder(terms, quantifier).expect("it is a quantifier");
-                    let witness = fresh(terms, terms.variable(var).sort.carrier());
-                    self.witnesses.push(witness);
-                    match instance(terms, quantifier, witness) {
+                    match self.telling_instances(terms, quantifier) {
                         Some(body) => pending.push(terms.implies(body, flag)),
                         None => self.is_instantiated = true,
                     }
@@ -126,6 +123,19 @@ impl Grounder {
             }
             self.parts.push(self.flags.substitute(terms, formula));
         }
+    }
+
+    /// Instances that, for the right value of a new witness, all hold only if the quantifier does.
+    fn telling_instances(&mut self, terms: &mut Terms, quantifier: TermId) -> Option<TermId> {
+        if let Some(values) = short_range(terms, quantifier) {
+            let instances: Option<Vec<TermId>> =
+                values.into_iter().map(|value| instance(terms, quantifier, value)).collect();
+            return Some(terms.and(instances?));
+        }
+        let sort = terms.variable(binder(terms, quantifier)?).sort.carrier();
+        let witness = fresh(terms, sort);
+        self.witnesses.push(witness);
+        instance(terms, quantifier, witness)
     }
 
     fn instances(&mut self, terms: &mut Terms, round: usize) -> Vec<TermId> {
@@ -160,19 +170,24 @@ impl Grounder {
                 continue;
             }
             let slope = Linear::of(terms, &[(index, IBig::ONE)]).parts.remove(&bound);
-            let Some(slope) = slope.filter(|slope| (slope * slope).is_one()) else { continue };
+            let Some(slope) = slope else { continue };
             let matching = |(others, cell): &&(BTreeSet<TermId>, TermId)| {
                 !arrays.is_disjoint(others) && *terms.sort(*cell) == sort
             };
             let cells: Vec<TermId> = ground_reads.iter().filter(matching).map(|(_, cell)| *cell).collect();
             for cell in cells {
-                let value =
-                    Linear::of(terms, &[(cell, slope.clone()), (index, -&slope), (bound, IBig::ONE)]).term(terms);
+                let mut offset =
+                    Linear::of(terms, &[(cell, IBig::ONE), (index, IBig::NEG_ONE), (bound, slope.clone())]);
+                if offset.parts.values().chain([&offset.constant]).any(|factor| !(factor % &slope).is_zero()) {
+                    continue;
+                }
+                offset.parts.values_mut().chain([&mut offset.constant]).for_each(|factor| *factor /= &slope);
+                let value = offset.term(terms);
                 if terms.reads([value]).iter().all(|(_, var)| !binders.contains(var)) {
                     values.insert(value);
                 }
             }
-            has_trigger = true;
+            has_trigger |= (&slope * &slope).is_one();
         }
         // An instance that reads one array at two places would feed itself for ever.
         if round > 0 && self.tried.iter().filter(|(tried, _)| *tried == quantifier).count() > MAX_INSTANCES / 10 {

@@ -9,6 +9,8 @@ use crate::{Bits, Op, Rewriter, Sort, TermId, Terms, Value};
 
 /// A sum is taken apart for at most this many operators.
 const SUM_LIMIT: usize = 64;
+/// A shift to the left by up to this many bits scales an index, and counts as a product.
+const MAX_SCALING: usize = 4;
 /// How many writes a read looks through.
 const WRITE_LIMIT: usize = 1024;
 
@@ -27,6 +29,10 @@ pub(super) fn number(terms: &Terms, term: TermId) -> Option<IBig> {
         Value::Bits(bits) => Some(bits.unsigned()),
         _ => None,
     }
+}
+
+fn small(terms: &Terms, term: TermId) -> Option<usize> {
+    number(terms, term)?.try_into().ok()
 }
 
 pub(super) fn is_number(sort: &Sort) -> bool {
@@ -51,6 +57,9 @@ impl Linear {
                 }
                 (Op::Mul | Op::BvMul, &[a, b]) if let Some(scale) = number(terms, b) => {
                     pending.push((a, factor * scale))
+                }
+                (Op::BvShl, &[a, by]) if let Some(by @ ..=MAX_SCALING) = small(terms, by) => {
+                    pending.push((a, factor << by))
                 }
                 _ => *sum.parts.entry(term).or_default() += factor,
             }

@@ -25,6 +25,8 @@ const MAX_SIZE: usize = 96;
 const MAX_CHOICE_SIZE: usize = 8;
 /// With more fields than this, words suit a solver better.
 const FEW_FIELDS: usize = 3;
+/// Unless so many different sums are compared.
+const MANY_SUMS: usize = 6;
 
 pub struct Lifted {
     pub formula: TermId,
@@ -56,6 +58,10 @@ pub fn lift(terms: &mut Terms, formula: TermId) -> Lifted {
         let variable = terms.operands(*part).iter().filter(|operand| terms.as_const(**operand).is_none());
         matches!(terms.op(*part), Op::Mul | Op::BvMul) && variable.count() > 1
     });
+    let comparisons = parts.iter().filter(|part| matches!(terms.op(**part), Op::BvUlt | Op::BvUle));
+    let compared = comparisons.flat_map(|comparison| terms.operands(*comparison));
+    let compared_sums =
+        compared.filter(|side| matches!(terms.op(**side), Op::BvAdd | Op::BvSub)).collect::<BTreeSet<_>>().len();
     let mut lifter = Lifter {
         edges: fields::edges(terms, &parts),
         numbers: Numbers::new(terms),
@@ -71,7 +77,8 @@ pub fn lift(terms: &mut Terms, formula: TermId) -> Lifted {
     parts.into_iter().for_each(|part| lifter.visit(part));
     lifter.compare_quotients();
     let Lifter { numbers: Numbers { terms, facts, .. }, others, is_exact, edges, .. } = lifter;
-    let is_arithmetic = is_exact && edges.values().all(|edges| edges.len() < FEW_FIELDS);
+    let is_arithmetic =
+        is_exact && (compared_sums >= MANY_SUMS || edges.values().all(|edges| edges.len() < FEW_FIELDS));
     Lifted { formula: terms.and([others[&formula]].into_iter().chain(facts)), is_exact, is_arithmetic }
 }
 
