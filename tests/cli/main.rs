@@ -1,5 +1,6 @@
 //! The `tribunal` binary, used as people and scripts use it.
 
+mod applets;
 mod bytecode;
 mod commands;
 mod evidence;

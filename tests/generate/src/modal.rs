@@ -40,7 +40,8 @@ fn part(rng: &mut Rng, formula: &mut Modal, condition: tribunal_ir::TermId) -> u
             let (events, reach, next) = match position {
                 0 if is_root => (any(), Reach::Free, conjunction(number)),
                 0 if rng.bool() => (any(), Reach::Inside, conjunction(number)),
-                1 if !is_root => (vec![event(rng)], reach, rng.usize(..2)),
+                1 if !is_root => (vec![event(rng), event(rng), event(rng)], reach, rng.usize(..3) / 2),
+                1 => (any(), pick(rng, &[Reach::Free, Reach::Open, Reach::Over]), conjunction(rng.usize(..number))),
                 _ => (vec![event(rng), event(rng)], reach, conjunction(rng.usize(..count))),
             };
             parts.push(formula.push(ModalNode::Box { events, reach, next }));
