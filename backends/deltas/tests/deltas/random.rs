@@ -7,7 +7,14 @@ use super::*;
 
 pub fn task(seed: u64) -> Task {
     let rng = &mut Rng::with_seed(seed);
-    let options = Options { threads: false, rendezvous: false, threadless_rules: false, ..Options::ALL };
+    let options = Options {
+        nonlinear: false,
+        bit_vectors: false,
+        threads: false,
+        rendezvous: false,
+        threadless_rules: false,
+        ..Options::ALL
+    };
     let mut model = tribunal_generate::model(rng, &options);
     let property = tribunal_generate::property(rng, &mut model, [Kind::Delta, Kind::Unreachable][seed as usize % 2]);
     Task { model, property }
