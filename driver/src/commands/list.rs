@@ -70,9 +70,11 @@ pub fn properties(args: &Properties) -> Result<(), Error> {
     let rows = entries.flat_map(|entry| {
         let line = entry.line.map(|line| format!(" (line {line})")).unwrap_or_default();
         let fits = entry.backends.into_iter().map(|fit| {
-            let how = fit
-                .reason
-                .map_or(format!("applies, by {}", fit.route.join(", ")), |reason| format!("does not apply: {reason}"));
+            let how = match fit.reason {
+                Some(reason) => format!("does not apply: {reason}"),
+                None if fit.route.is_empty() => "applies".into(),
+                None => format!("applies, by {}", fit.route.join(", ")),
+            };
             vec![format!("  {}", fit.name), how]
         });
         [vec![format!("{}{line}: {}", entry.name, entry.shape.join(", "))]].into_iter().chain(fits)

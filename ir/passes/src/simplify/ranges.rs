@@ -16,7 +16,7 @@ use tribunal_ir::{
 use super::interval::Interval;
 use super::valuation::Valuation;
 
-/// Past this many intervals by location, every variable gets only one, which keeps the pass linear.
+/// Past this many intervals by location and by rule, every variable gets only one, which keeps the pass linear.
 const MAX_LOCAL_INTERVALS: usize = 2_000_000;
 /// How many of the constants that a variable is compared with become stops for widening.
 const MAX_STOPS: usize = 8;
@@ -33,6 +33,14 @@ pub struct Ranges {
     pub in_range: Table<RuleId, Option<Vec<bool>>>,
 }
 
+/// Rules to visit again. They are taken together, so that many changes cost one sweep.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Work {
+    /// With the location's rank.
+    At(usize, LocationId),
+    Reading(VarId),
+}
+
 struct Analysis<'m> {
     model: &'m Model,
     ranges: Ranges,
@@ -45,15 +53,19 @@ struct Analysis<'m> {
     stops: Table<VarId, Vec<i128>>,
     /// In reverse postorder, so that every cycle has a step that does not go up.
     ranks: Table<LocationId, usize>,
-    worklist: BTreeSet<(usize, RuleId)>,
+    worklist: BTreeSet<Work>,
 }
 
 impl Ranges {
     pub fn of(model: &Model, shape: &Shape) -> Ranges {
         let mut analysis = Analysis::new(model, shape);
         analysis.start();
-        while let Some((_, rule)) = analysis.worklist.pop_first() {
-            analysis.visit(rule);
+        while let Some(work) = analysis.worklist.pop_first() {
+            let rules = match work {
+                Work::At(_, location) => analysis.rules_at[location].clone(),
+                Work::Reading(var) => analysis.readers[var].clone(),
+            };
+            rules.into_iter().for_each(|rule| _ = analysis.visit(rule));
         }
         analysis.ranges
     }
@@ -63,7 +75,9 @@ impl<'m> Analysis<'m> {
     fn new(model: &'m Model, shape: &Shape) -> Analysis<'m> {
         let is_alone = ![Feature::Threads, Feature::Spawning, Feature::Calls].iter().any(|other| shape.has(*other));
         let own_globals = if is_alone { &model.globals[..] } else { &[] };
-        let size: usize = model.locations.ids().map(|at| model.procedure_at(at).locals.len() + own_globals.len()).sum();
+        let frames =
+            model.locations.ids().chain(model.rules.values().flat_map(|rule| &rule.movers).map(|mover| mover.at));
+        let size: usize = frames.map(|at| model.procedure_at(at).locals.len() + own_globals.len()).sum();
         let tracked = model.procedures.map(|procedure| {
             let locals = procedure.locals.iter().map(|var| (Scope::Mover(0), *var));
             let all = locals.chain(own_globals.iter().map(|var| (Scope::Shared, *var)));
@@ -138,7 +152,7 @@ impl<'m> Analysis<'m> {
             self.enter(thread.procedure, &values);
         }
         let threadless = model.rules.iter().filter(|(_, rule)| rule.movers.is_empty());
-        self.worklist.extend(threadless.map(|(id, _)| (0, id)));
+        threadless.for_each(|(id, _)| _ = self.visit(id));
     }
 
     fn read(&self, rule: &Rule, scope: Scope, var: VarId) -> Interval {
@@ -255,7 +269,7 @@ impl<'m> Analysis<'m> {
             self.ranges.overall[var] = old.join(interval);
         } else if old.join(interval) != old {
             self.ranges.overall[var] = self.widen(var, old, interval);
-            self.schedule(&self.readers[var].clone());
+            self.worklist.insert(Work::Reading(var));
         }
     }
 
@@ -274,13 +288,8 @@ impl<'m> Analysis<'m> {
                 self.ranges.overall[*var] = self.ranges.overall[*var].join(*interval);
             });
             self.ranges.at[to] = Some(merged);
-            self.schedule(&self.rules_at[to].clone());
+            self.worklist.insert(Work::At(self.ranks[to], to));
         }
-    }
-
-    fn schedule(&mut self, rules: &[RuleId]) {
-        let rank = |rule: RuleId| self.model.rules[rule].movers.first().map_or(0, |mover| self.ranks[mover.at]);
-        self.worklist.extend(rules.iter().map(|rule| (rank(*rule), *rule)));
     }
 }
 
