@@ -1,0 +1,19 @@
+//! State deltas and contracts give their known answers on both solvers.
+
+use crate::support::{Sandbox, assert_has, example};
+
+#[test]
+fn the_examples_give_their_answers_on_both_solvers() {
+    let cases = [
+        ("isa/abs.sd", "magnitude=holds non_negative=violated"),
+        ("isa/fill.sd", "fills=holds stays_inside=violated"),
+        ("isa/irs.sd", "one_step=holds counts_to_zero=holds"),
+        ("isa/places.sd", "keeps_the_rest=holds keeps_y=violated"),
+        ("imp/divide.imp", "divide=holds"),
+    ];
+    for solver in ["z3", "cvc5"] {
+        for (name, expected) in cases {
+            assert_has(Sandbox::new().verdicts(&[&example(name), "--backend", "deltas", "--solver", solver]), expected);
+        }
+    }
+}
