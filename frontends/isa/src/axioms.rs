@@ -117,6 +117,9 @@ fn declare_all(terms: &mut Terms, spec: &Spec, prefix: &str) -> Vec<TermId> {
 }
 
 fn refuse_calls(delta: &Delta) -> Result<()> {
+    if let Some((name, _)) = delta.given.first() {
+        return Err(name.error("without a machine, declare a place for this value"));
+    }
     let clause = delta.call.as_ref().or(delta.stack.as_ref());
     clause.map_or(Ok(()), |expr| Err(expr.error("`call` and `stack` need a machine")))
 }

@@ -28,6 +28,8 @@ pub struct Delta {
     pub name: Name,
     pub call: Option<Expr>,
     pub stack: Option<Expr>,
+    /// Values that the claim holds for, whatever they are.
+    pub given: Vec<(Name, Sort)>,
     pub env: Vec<Place>,
     pub pre: Vec<Expr>,
     pub mods: Vec<Mod>,
@@ -169,6 +171,7 @@ impl Parser<'_> {
             name: name(&mut self.cursor)?,
             call: None,
             stack: None,
+            given: Vec::new(),
             env: Vec::new(),
             pre: Vec::new(),
             mods: Vec::new(),
@@ -190,6 +193,7 @@ impl Parser<'_> {
             "call" if delta.call.is_none() => delta.call = Some(self.label()?),
             "stack" if delta.stack.is_none() => delta.stack = Some(expression(&mut self.cursor)?),
             "call" | "stack" => return Err(keyword.error(format!("a delta has one `{}`", keyword.text))),
+            "given" => delta.given.extend(declarations(&mut self.cursor)?),
             "env" => delta.env.extend(comma_list(&mut self.cursor, expr::place)?),
             "pre" => delta.pre.push(expression(&mut self.cursor)?),
             "post" => delta.post.push(expression(&mut self.cursor)?),
@@ -202,7 +206,11 @@ impl Parser<'_> {
             }
             "lemma" => return self.lemma().map(|lemma| delta.lemmas.push(lemma)),
             "at" => return self.hints(delta),
-            _ => return Err(before.unexpected("`call`, `stack`, `env`, `pre`, `mod`, `post`, `at`, `lemma` or `}`")),
+            _ => {
+                return Err(
+                    before.unexpected("`call`, `stack`, `given`, `env`, `pre`, `mod`, `post`, `at`, `lemma` or `}`")
+                );
+            }
         }
         self.cursor.expect(";").map(drop)
     }

@@ -58,6 +58,7 @@ impl Stated<'_> {
 #[derive(Clone, Copy)]
 struct Contents<'a> {
     setting: Setting<'a>,
+    given: &'a [(&'a str, TermId)],
     /// Each with the term for its program counter.
     start: (&'a State, TermId),
     now: Option<(&'a State, TermId)>,
@@ -124,6 +125,9 @@ impl<'a> Contents<'a> {
 
 impl Names for Contents<'_> {
     fn value(&self, terms: &mut Terms, name: &Name) -> Result<TermId> {
+        if let Some((_, value)) = self.given.iter().find(|(given, _)| *given == name.text) {
+            return Ok(*value);
+        }
         match self.symbol(name)? {
             Some(symbol) => Ok(terms.int(symbol.value)),
             None if self.place(name).is_ok() => {
@@ -157,7 +161,7 @@ impl Names for Contents<'_> {
 
 impl<'a> Draft<'a> {
     pub(super) fn routine(&mut self, delta: &Delta) -> Result<Option<u64>> {
-        let names = Contents { setting: self.setting, start: (&self.start, self.start.pc), now: None };
+        let names = Contents { setting: self.setting, given: &[], start: (&self.start, self.start.pc), now: None };
         delta.call.as_ref().map(|label| names.code_address(&mut self.model.terms, label)).transpose()
     }
 
@@ -172,7 +176,9 @@ impl<'a> Draft<'a> {
         };
         let first = routine.map_or(self.start.pc, |entry| self.address(entry));
         let last = convention.map_or(self.now.pc, |it| self.start.registers[it.link]);
-        let before = Contents { setting: self.setting, start: (&self.start, first), now: None };
+        let given = delta.given.iter().map(|(name, sort)| (&*name.text, self.ghost(&name.text, sort.clone())));
+        let given: Vec<_> = given.collect();
+        let before = Contents { setting: self.setting, given: &given, start: (&self.start, first), now: None };
         let (at, terms) = (|pc| Contents { now: Some((&self.now, pc)), ..before }, &mut self.model.terms);
         let mut stated = Stated {
             delta,

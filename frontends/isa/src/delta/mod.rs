@@ -80,9 +80,12 @@ impl<'a> Draft<'a> {
     }
 
     /// The earlier deltas that speak of a routine that this one calls, each with its procedure.
+    /// One with `given` values is left out, since a call does not say what they are.
     fn earlier_deltas(&mut self, position: usize, flow: &Flow) -> Result<Vec<(usize, Stated<'a>)>> {
         let mut found = Vec::new();
-        for delta in self.setting.spec.deltas[..position].iter().filter(|_| !flow.callees.is_empty()) {
+        for delta in
+            self.setting.spec.deltas[..position].iter().filter(|it| it.given.is_empty() && !flow.callees.is_empty())
+        {
             if let Some(procedure) = self.routine(delta)?.and_then(|entry| flow.procedure_at(entry)) {
                 found.push((procedure, self.state(delta)?));
             }

@@ -164,3 +164,11 @@ result  BSS  1
     assert_eq!(inputs(&[("pc", 0o2000), ("A", 21)]).run(system).outcome, "met");
     assert!(!globals(system).contains(&"B"));
 }
+
+#[test]
+fn a_given_value_is_free_and_never_changes() {
+    let program = "len: mv t0, a0\n1: lbu t1, (a0); addi a0, a0, 1; bnez t1, 1b; sub a0, a0, t0; addi a0, a0, -1; ret";
+    let system = &rv32(program, "delta d { call len; given n: u32; pre .mem8[.a0 + n] == 0; post #a0 == n; }")[0];
+    let run = |n| inputs(&[("a0", 64), ("n", n)]).memory(64, b"abc").run(system).outcome;
+    assert_eq!([run(2), run(3), run(4)], ["not a start", "met", "without: #a0 == n"]);
+}
