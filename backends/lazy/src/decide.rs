@@ -2,7 +2,8 @@
 
 use tracing::debug;
 use tribunal_ir::evidence::Evidence;
-use tribunal_ir::{Model, Pattern};
+use tribunal_ir::{LocationKind, Model, Pattern};
+use tribunal_plugin::Unknown;
 
 use crate::automaton::Automaton;
 use crate::blocks::{self, Case, Graph, Sliced};
@@ -36,7 +37,20 @@ struct Background<'a> {
     whole: &'a Sliced,
 }
 
+/// A run to a cut rules out a proof, but another run may still be a violation.
 pub fn decide(cx: &mut Context, model: &Model, patterns: &[Pattern]) -> Result<Evidence> {
+    match reach_error(cx, model, patterns) {
+        Err(cut @ Stop::Run(Unknown::GaveUp(_))) => {
+            let mut uncut = model.clone();
+            let cuts = uncut.locations.values_mut().filter(|location| matches!(location.kind, LocationKind::Cut(_)));
+            cuts.for_each(|location| location.kind = LocationKind::Normal);
+            Some(reach_error(cx, &uncut, patterns)?).filter(|evidence| !evidence.is_proof()).ok_or(cut)
+        }
+        outcome => outcome,
+    }
+}
+
+fn reach_error(cx: &mut Context, model: &Model, patterns: &[Pattern]) -> Result<Evidence> {
     let (mut graph, vocabulary) = lower::lower(cx, model, patterns)?;
     let points = 0..graph.points.len();
     blocks::reduce(cx, &mut graph, points)?;

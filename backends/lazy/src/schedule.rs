@@ -21,6 +21,8 @@ const PLAN: [(Technique, u64, u64); 4] = [
 ];
 /// How often in a row the solver may fail a technique before that is dropped.
 const MAX_UNDECIDED: u32 = 6;
+const ONLY_RUN_DISCOUNT: u64 = 8;
+/// The least work that the other techniques get once refinement is dropped.
 const LAST_CHANCE: u64 = 2_000_000;
 
 pub enum Outcome {
@@ -109,7 +111,8 @@ impl<'a, 'h> Schedule<'a, 'h> {
         let result = cx.proceed().and_then(|()| self.step(cx, technique));
         let account = &mut self.accounts[at];
         self.work += cx.work - before;
-        account.work += cx.work - before;
+        let is_favoured = technique == Technique::Walk && self.walker.is_on_only_run();
+        account.work += (cx.work - before) / if is_favoured { ONLY_RUN_DISCOUNT } else { 1 };
         account.time += started.elapsed();
         match result {
             Ok(None) => account.undecided = 0,

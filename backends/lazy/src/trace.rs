@@ -4,6 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_ir::evidence::{Binding, Step, Trace};
 use tribunal_ir::{Evaluator, Id, ThreadId, Value};
+use tribunal_plugin::Unknown;
 
 use crate::automaton::{Derivation, Frame};
 use crate::blocks::{BlockId, Event, Feed, Graph, Origin, Sliced};
@@ -110,7 +111,7 @@ impl Expansion<'_, '_> {
                 Event::Step(rule) => {
                     trace.steps.push(Step { rule: *rule, threads: vec![ThreadId::new(0)], choices: recorded.clone() });
                 }
-                Event::Cut(reason) => return Err(Stop::Failed(reason.clone())),
+                Event::Cut(reason) => return Err(Stop::Run(Unknown::gave_up(reason))),
                 Event::Enter | Event::Bad => {}
             }
             pending.extend(before.map(|before| (before, in_callee, false)));

@@ -228,6 +228,16 @@ fn reaching_a_cut_is_no_verdict() {
     assert_eq!(run(&task, 0, STEPS), Err(Unknown::GaveUp("the model ends here".into())));
 }
 
+#[test]
+fn a_nearer_cut_does_not_hide_a_violation() {
+    let mut tasks =
+        imp("if * { near: assert false; } var x: int = 0; while x < 40 { x := x + 1; } far: assert x != 40;");
+    tasks.sort_by_key(|task| task.property.name != "near");
+    let Claim::Unreachable(near) = tasks[0].property.claim.clone() else { panic!() };
+    tasks[1].model.locations[near[0].threads[0]].kind = LocationKind::Cut("the model ends here".into());
+    assert!(!run(&tasks[1], 0, STEPS).unwrap().is_proof());
+}
+
 fn is_safe(task: &Task) -> bool {
     let (Claim::Unreachable(patterns), interpreter) = (&task.property.claim, Interpreter::new(&task.model)) else {
         panic!()

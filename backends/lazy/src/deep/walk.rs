@@ -83,6 +83,11 @@ impl<'a, 'h> Walker<'a, 'h> {
         Ok(None)
     }
 
+    /// Whether it is early in a run that is the only one there is, and so the surest way to a violation.
+    pub fn is_on_only_run(&self) -> bool {
+        self.forced && self.runs == 1 && self.run.len() < LONGEST_RUN / 32
+    }
+
     /// Every second run may do twice the work, every fourth four times, and so on.
     fn restart(&mut self) {
         self.runs += 1;
