@@ -58,6 +58,9 @@ pub struct Check {
     /// Accept this plugin's exhaustion where it is too large to check; repeatable
     #[arg(long, value_name = "NAME")]
     pub trust: Vec<String>,
+    /// Keep backends from passing lemmas to each other
+    #[arg(long)]
+    pub no_lemmas: bool,
     /// Save the evidence of every decided property in this file
     #[arg(long, value_name = "PATH")]
     pub evidence: Option<PathBuf>,

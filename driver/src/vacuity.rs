@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use tribunal_ir::{Claim, Model, Pattern, Property, Terms};
+use tribunal_ir::{Claim, Ltl, LtlNode, Model, Pattern, Property, TermId, Terms};
 
 use crate::limits::Limits;
 use crate::portfolio::{Portfolio, Question, Results, Support};
@@ -44,11 +44,24 @@ fn doubts((model, property): Question) -> Vec<Property> {
     let any_state = vec![Pattern { threads: Vec::new(), constraint: Terms::TRUE }];
     let no_start = (model.initial_constraint != Terms::TRUE).then(|| ("there is no initial state".into(), any_state));
     let subjects = property.subjects.iter().map(|subject| (unreachable(model, subject), subject.clone()));
+    let no_trigger = trigger(&property.claim).map(|constraint| {
+        ("what it responds to never happens".into(), vec![Pattern { threads: Vec::new(), constraint }])
+    });
     no_start
         .into_iter()
         .chain(subjects)
+        .chain(no_trigger)
         .map(|(name, patterns)| Property::new(name, Claim::Unreachable(patterns)))
         .collect()
+}
+
+/// The `p` of `G (p -> f)`.
+fn trigger(claim: &Claim) -> Option<TermId> {
+    let Claim::Ltl { formula: Ltl { nodes }, .. } = claim else { return None };
+    let LtlNode::Always(body) = *nodes.last()? else { return None };
+    let LtlNode::Or(premise, _) = nodes[body] else { return None };
+    let LtlNode::Not(premise) = nodes[premise] else { return None };
+    if let LtlNode::Atom(term) = nodes[premise] { Some(term) } else { None }
 }
 
 fn unreachable(model: &Model, subject: &[Pattern]) -> String {

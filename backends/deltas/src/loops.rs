@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 use tribunal_ir::evidence::{Anchor, Induction, Inference};
+use tribunal_ir::lemmas::{Lemma, Site};
 use tribunal_ir::symbolic::State;
-use tribunal_ir::{LocationId, LocationKind, Op, Sort, TermId, Terms, VarId};
+use tribunal_ir::{LocationId, LocationKind, Op, Rewriter, Scope, Sort, TermId, Terms, VarId};
 
 use crate::flow::Writes;
 use crate::guess::{Guesses, Round, guess, place_term};
@@ -101,6 +102,7 @@ impl Search<'_, '_> {
         let hinted = candidates.clone();
         candidates.extend(guesses.equations);
         candidates.extend(guesses.others.into_iter().filter(|_| guesses_freely || hinted.is_empty()));
+        candidates.extend(self.offered_at(at));
         let candidates = candidates.into_iter().unique().collect_vec();
         let mut invariants = self.holding(&subject, &candidates, &hinted, std::slice::from_ref(&node), true)?;
         loop {
@@ -114,6 +116,7 @@ impl Search<'_, '_> {
                 invariants = kept;
                 continue;
             }
+            self.publish(&subject, &invariants);
             let measure = self.find_measure(&subject, &guesses.measures, &head.state, &ends.back)?;
             let script = &mut self.attempt.script;
             if let Inference::Induct { induction, .. } = &mut script.inferences[trial.inferences] {
@@ -123,6 +126,27 @@ impl Search<'_, '_> {
             script.keep(trial);
             return self.discharge().map(|()| ends.out);
         }
+    }
+
+    /// What other backends take for invariants of this loop.
+    fn offered_at(&mut self, at: LocationId) -> Vec<TermId> {
+        self.offered.extend(self.host.lemmas(self.model, &mut self.machine.terms));
+        let here = self.offered.iter().filter(|lemma| [Site::Everywhere, Site::At(at)].contains(&lemma.site));
+        let terms = &self.machine.terms;
+        let is_plain = |term| !matches!(terms.op(term), Op::Forall(_) | Op::Var(Scope::Entry, _));
+        here.map(|lemma| lemma.formula).filter(|formula| terms.subterms([*formula]).into_iter().all(is_plain)).collect()
+    }
+
+    /// Others can use an invariant only if each value before the first round that it reads is a constant.
+    fn publish(&mut self, subject: &Loop, invariants: &[TermId]) {
+        let terms = &mut self.machine.terms;
+        let constants =
+            subject.anchor_values.iter().filter(|(_, value)| terms.as_const(*value).is_some()).collect_vec();
+        let mut rewriter: Rewriter = constants.into_iter().map(|(name, value)| (terms.var(*name), *value)).collect();
+        let restate = |it: &TermId| Lemma { site: Site::At(subject.at), formula: rewriter.substitute(terms, *it) };
+        let mut lemmas = invariants.iter().map(restate).collect_vec();
+        lemmas.retain(|lemma| !self.offered.contains(lemma) && self.published.insert(*lemma));
+        self.host.publish(self.model, terms, lemmas);
     }
 
     fn describe_loop(&mut self, state: &State, at: LocationId) -> Loop {

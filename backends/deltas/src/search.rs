@@ -1,7 +1,8 @@
 //! The order in which ways to treat loops and calls are tried, and what they share.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_ir::evidence::{DeltaProof, Derivation, Evidence, Inference};
+use tribunal_ir::lemmas::Lemma;
 use tribunal_ir::symbolic::{Machine, State, Transfer, substitute};
 use tribunal_ir::{Claim, Fact, Model, ProcedureId, Task, Terms};
 use tribunal_plugin::{Host, Unknown};
@@ -63,6 +64,10 @@ pub struct Search<'m, 'h> {
     pub flow: Flow<'m>,
     pub machine: Machine<'m>,
     pub prover: Prover<'h>,
+    pub host: &'h Host<'h>,
+    /// Lemmas from other backends, and those sent to them.
+    pub offered: Vec<Lemma>,
+    pub published: FxHashSet<Lemma>,
     pub policy: Policy,
     pub attempt: Attempt,
     /// Whether another policy could make a difference.
@@ -89,6 +94,9 @@ pub fn decide(task: &Task, host: &Host) -> Result<Evidence, Unknown> {
         attempt: Attempt::new(machine.start(), None),
         machine,
         prover: Prover::new(host),
+        host,
+        offered: Vec::new(),
+        published: FxHashSet::default(),
         policy: POLICIES[0],
         has_choice: false,
         has_sampled: false,

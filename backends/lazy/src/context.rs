@@ -62,6 +62,8 @@ pub struct Context<'h> {
     pub rng: fastrand::Rng,
     pub work: u64,
     pub checks: u64,
+    /// Lemmas from other backends that were proved here.
+    pub adopted: u64,
     /// What the budget of steps is measured against.
     pub steps: u64,
     copies: FxHashMap<(TermId, usize), TermId>,
@@ -70,7 +72,7 @@ pub struct Context<'h> {
 impl<'h> Context<'h> {
     pub fn new(terms: Terms, host: &'h Host<'h>) -> Context<'h> {
         let rng = fastrand::Rng::with_seed(host.settings().seed);
-        Context { terms, host, rng, work: 0, checks: 0, steps: 0, copies: FxHashMap::default() }
+        Context { terms, host, rng, work: 0, checks: 0, adopted: 0, steps: 0, copies: FxHashMap::default() }
     }
 
     pub fn proceed(&self) -> Result<()> {

@@ -8,6 +8,7 @@ use tribunal_plugin::Unknown;
 use crate::automaton::Automaton;
 use crate::blocks::{self, Case, Graph, Sliced};
 use crate::context::{Context, Result, Stop};
+use crate::exchange::Exchange;
 use crate::lower::{self, Vocabulary};
 use crate::schedule::{Outcome, Schedule};
 use crate::{indexed, proof, trace};
@@ -27,12 +28,14 @@ struct View<'a, 'h> {
     /// Has the same edges as the automaton.
     sliced: &'a Sliced,
     cases: Option<&'a [Case]>,
+    /// Only for the automaton as the model has it.
+    exchange: Option<Exchange<'a>>,
 }
 
 /// What it takes to turn an outcome into evidence.
 struct Background<'a> {
     model: &'a Model,
-    vocabulary: Vocabulary,
+    vocabulary: &'a Vocabulary,
     graph: Graph,
     whole: &'a Sliced,
 }
@@ -55,8 +58,9 @@ fn reach_error(cx: &mut Context, model: &Model, patterns: &[Pattern]) -> Result<
     let points = 0..graph.points.len();
     blocks::reduce(cx, &mut graph, points)?;
     let whole = &blocks::slice(cx, &graph);
-    let mut background = Background { model, vocabulary, graph, whole };
-    let mut plain = View::new(cx, &whole.automaton, whole);
+    let exchange = Some(Exchange::new(model, &graph, &vocabulary.cells, &whole.automaton));
+    let mut background = Background { model, vocabulary: &vocabulary, graph, whole };
+    let mut plain = View { exchange, ..View::new(cx, &whole.automaton, whole) };
     if let Some(evidence) = plain.advance(cx, &background, HEAD_START)? {
         return Ok(evidence);
     }
@@ -93,11 +97,14 @@ fn race<'h>(cx: &mut Context<'h>, background: &Background, mut views: Vec<View<'
 
 impl<'a, 'h> View<'a, 'h> {
     fn new(cx: &mut Context<'h>, automaton: &'a Automaton, sliced: &'a Sliced) -> View<'a, 'h> {
-        View { schedule: Schedule::new(cx, automaton), share: 1, automaton, sliced, cases: None }
+        View { schedule: Schedule::new(cx, automaton), share: 1, automaton, sliced, cases: None, exchange: None }
     }
 
     fn advance(&mut self, cx: &mut Context<'h>, background: &Background, work: u64) -> Result<Option<Evidence>> {
         let Background { model, vocabulary, graph, whole } = background;
+        if let Some(exchange) = &mut self.exchange {
+            self.schedule.trade(cx, exchange)?;
+        }
         Ok(match self.schedule.run(cx, work)? {
             None => None,
             Some(Outcome::Violated(derivation)) => {

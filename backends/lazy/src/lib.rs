@@ -5,6 +5,7 @@ mod blocks;
 mod context;
 mod decide;
 mod deep;
+mod exchange;
 mod guess;
 mod indexed;
 mod lower;

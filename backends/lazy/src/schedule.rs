@@ -8,6 +8,7 @@ use tribunal_ir::TermId;
 use crate::automaton::{Automaton, Derivation};
 use crate::context::{Context, Result, Stop};
 use crate::deep::{Unrolling, Walker};
+use crate::exchange::Exchange;
 use crate::guess::Guesser;
 use crate::search::{Search, Status};
 
@@ -85,7 +86,13 @@ impl<'a, 'h> Schedule<'a, 'h> {
             result = self.take_turn(cx);
         }
         let (depth, lemmas) = (self.search.tree.depth as u64, self.search.tree.lemmas.len() as u64);
-        cx.host.report(&[("steps", cx.steps), ("depth", depth), ("lemmas", lemmas), ("queries", cx.checks)]);
+        cx.host.report(&[
+            ("steps", cx.steps),
+            ("depth", depth),
+            ("lemmas", lemmas),
+            ("queries", cx.checks),
+            ("adopted", cx.adopted),
+        ]);
         if !matches!(result, Ok(None)) {
             for Account { technique, work, time, .. } in &self.accounts {
                 debug!(?technique, work, ?time, "spent");
@@ -93,6 +100,18 @@ impl<'a, 'h> Schedule<'a, 'h> {
             debug!("depth {depth}, {lemmas} lemmas, {} queries, {} points", cx.checks, self.automaton.points.len());
         }
         result
+    }
+
+    /// Publishes the invariants found so far, and adopts those of others.
+    pub fn trade(&mut self, cx: &mut Context<'h>, exchange: &mut Exchange) -> Result<()> {
+        let known = self.search.tree.invariants();
+        exchange.publish(cx, &known);
+        for (point, invariant) in exchange.receive(cx, &known)? {
+            trace!("at {point} as others say, always {}", cx.show(&[invariant]));
+            self.search.adopt(point, invariant);
+            cx.adopted += 1;
+        }
+        Ok(())
     }
 
     /// One step of the technique that is furthest behind its share.

@@ -10,7 +10,9 @@
 //! no other point. Once each node of some depth is covered by the node above it, the labels there
 //! are an invariant.
 
-use crate::automaton::{Automaton, Derivation, ERROR};
+use tribunal_ir::TermId;
+
+use crate::automaton::{Automaton, Derivation, ERROR, PointId};
 use crate::context::{Context, Result};
 use crate::refine::{Descent, FOREVER, Goal, Merger, Post, Reached, Refiner, Tree};
 
@@ -56,6 +58,12 @@ impl<'a, 'h> Search<'a, 'h> {
     /// Whether the lemmas that label every depth exclude the error. Some may have been proved by other means.
     pub fn is_done(&mut self, cx: &mut Context<'h>) -> Result<bool> {
         Ok(self.post.excludes(cx, &self.tree, &Goal { point: ERROR, depth: FOREVER, cube: Vec::new() })?.is_some())
+    }
+
+    /// Takes an invariant that was proved by other means.
+    pub fn adopt(&mut self, point: PointId, invariant: TermId) {
+        self.tree.add_invariant(point, invariant);
+        self.has_new_invariants = true;
     }
 
     pub fn step(&mut self, cx: &mut Context<'h>) -> Result<Status> {

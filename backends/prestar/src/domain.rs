@@ -3,7 +3,7 @@
 use tribunal_ir::cover::Cover;
 use tribunal_ir::evidence::Trace;
 use tribunal_ir::view::Bounds;
-use tribunal_plugin::Unknown;
+use tribunal_plugin::{Host, Unknown};
 
 /// A state that the forward run has reached.
 pub type StateId = usize;
@@ -55,6 +55,9 @@ pub trait Domain {
 
     /// Why plain Pre* must end on this task, if it must.
     fn termination(&self) -> Option<&'static str>;
+
+    /// Offers to other backends what has been learnt of all reachable states since the last call.
+    fn publish(&mut self, _host: &Host) {}
 
     fn trace(&self, bad: StateId) -> Result<Trace, Unknown>;
 

@@ -52,6 +52,7 @@ impl<D: Domain> Schedule<D> {
             }
             if before >= next_report {
                 self.report(host);
+                self.domain.publish(host);
                 next_report = before + REPORT_INTERVAL;
             }
             if let Some(outcome) = self.take(turn)? {

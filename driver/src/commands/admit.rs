@@ -54,7 +54,7 @@ pub fn run(args: &Admit, started: Instant) -> Result<Exit, Error> {
         let judged = judged.map_err(|stop| (stop.status, format!("the proof does not fit this file: {}", stop.reason)));
         let (status, reason) =
             judged.as_ref().map_or_else(|(status, why)| (*status, Some(why.clone())), |_| (Status::Holds, None));
-        let Results { decisions, runs } = &mut results;
+        let Results { decisions, runs, .. } = &mut results;
         runs.push(Run { status, reason, ..Run::new(decisions.len(), "saved".into()) });
         decisions.push(judged.ok().map(|support| Decision { run: runs.len() - 1, support }));
     }

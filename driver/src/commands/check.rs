@@ -49,6 +49,7 @@ pub fn portfolio<'a>(args: &'a Check, registry: &'a Registry, limits: Limits) ->
         trusted: &args.trust,
         wants_queries: args.proofs.queries.is_some(),
         checks_violations: true,
+        exchanges_lemmas: !args.no_lemmas,
     })
 }
 

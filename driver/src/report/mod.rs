@@ -117,7 +117,7 @@ impl Report {
         vacuities: Vec<Option<String>>,
         seconds: f64,
     ) -> Report {
-        let Results { decisions, runs } = results;
+        let Results { decisions, runs, .. } = results;
         let runs_by_property = runs.iter().into_group_map_by(|run| run.property);
         let properties = decisions.into_iter().zip(vacuities).enumerate().map(|(index, (decision, vacuity))| {
             let own_runs = runs_by_property.get(&index).map_or(&[][..], Vec::as_slice);

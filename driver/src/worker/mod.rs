@@ -8,5 +8,5 @@ mod process;
 mod protocol;
 
 pub use child::serve;
-pub use pool::{Finished, Pool, Ticket, run_alone};
+pub use pool::{Event, Finished, Pool, Ticket, run_alone};
 pub use protocol::{Counts, Job, Judgement, Outcome, Search, Status, Stop, Trial};

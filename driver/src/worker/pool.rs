@@ -1,13 +1,15 @@
 //! Runs jobs in workers, within one command's threads, memory and time.
 //!
-//! When the jobs want more threads than there are, they take turns: the worker that has run for
-//! the shortest time goes on, and the others are paused.
+//! When the jobs want more threads than there are, they take turns: the worker that has had the
+//! fewest goes on, and the others are paused. A job's share sets the length of its turns.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
+use tribunal_ir::lemmas::Lemmas;
 use tribunal_passes::Pass;
 use tribunal_plugin::Unknown;
 
@@ -19,7 +21,9 @@ use crate::progress::Progress;
 
 /// How often memory is measured.
 const TICK: Duration = Duration::from_millis(10);
-const TURN: Duration = Duration::from_millis(250);
+/// For a share of one.
+const TURN: Duration = Duration::from_millis(60);
+const USUAL_SHARE: u32 = 4;
 /// A parallel job counts as one thread at first, since most end before they use a second.
 const WARM_UP: Duration = Duration::from_millis(50);
 /// How many workers may be paused, each holding its memory, before new jobs have to wait.
@@ -35,6 +39,13 @@ pub struct Finished {
     /// Pauses do not count.
     pub time: Duration,
     pub peak_bytes: u64,
+    /// How many batches of lemmas it took, if it asked for any.
+    pub heard: Option<usize>,
+}
+
+pub enum Event {
+    Published(Lemmas),
+    Finished(Finished),
 }
 
 /// A job is made only when its turn comes, since each holds a copy of its model.
@@ -44,15 +55,19 @@ struct Waiting<'a> {
     ticket: Ticket,
     title: String,
     threads: usize,
+    share: u32,
     is_urgent: bool,
     recipe: Recipe<'a>,
+    lemmas: Vec<Arc<Lemmas>>,
 }
 
 struct Worker {
     title: String,
     threads: usize,
+    share: u32,
     is_urgent: bool,
     process: Process,
+    heard: Option<usize>,
     route: Vec<Pass>,
     counts: Counts,
     earlier_turns: Duration,
@@ -72,23 +87,22 @@ impl Worker {
         }
     }
 
-    fn finish(self, outcome: impl FnOnce(Process) -> Result<Outcome, Stop>) -> Finished {
-        let (time, Worker { process, route, counts, peak_bytes, .. }) = (self.time(), self);
-        Finished { outcome: outcome(process), route, counts, time, peak_bytes }
+    fn finish(self, outcome: impl FnOnce(Process) -> Result<Outcome, Stop>) -> Event {
+        let (time, Worker { process, route, counts, peak_bytes, heard, .. }) = (self.time(), self);
+        Event::Finished(Finished { outcome: outcome(process), route, counts, time, peak_bytes, heard })
     }
 }
 
-impl Finished {
-    fn unstarted(stop: Stop) -> Finished {
-        Finished { outcome: Err(stop), route: Vec::new(), counts: Vec::new(), time: Duration::ZERO, peak_bytes: 0 }
-    }
+fn unstarted(stop: Stop) -> Event {
+    let (route, counts, time, peak_bytes, heard) = Default::default();
+    Event::Finished(Finished { outcome: Err(stop), route, counts, time, peak_bytes, heard })
 }
 
 pub struct Pool<'a> {
     limits: Limits,
     waiting: VecDeque<Waiting<'a>>,
     workers: BTreeMap<Ticket, Worker>,
-    finished: VecDeque<(Ticket, Finished)>,
+    events: VecDeque<(Ticket, Event)>,
     tickets: usize,
     inbox: Receiver<(Ticket, Option<Message>)>,
     postbox: Sender<(Ticket, Option<Message>)>,
@@ -105,12 +119,12 @@ pub fn run_alone(title: &str, job: Job<Question>, limits: Limits) -> Finished {
 
 impl<'a> Pool<'a> {
     pub fn new(limits: Limits) -> Pool<'a> {
-        let ((postbox, inbox), (waiting, workers, finished)) = (mpsc::channel(), Default::default());
+        let ((postbox, inbox), (waiting, workers, events)) = (mpsc::channel(), Default::default());
         Pool {
             limits,
             waiting,
             workers,
-            finished,
+            events,
             tickets: 0,
             inbox,
             postbox,
@@ -120,38 +134,65 @@ impl<'a> Pool<'a> {
     }
 
     pub fn submit(&mut self, title: String, threads: usize, recipe: impl FnOnce() -> Job<Question<'a>> + 'a) -> Ticket {
-        self.tickets += 1;
-        self.waiting.push_back(Waiting {
-            ticket: Ticket(self.tickets),
-            title,
-            threads,
-            is_urgent: false,
-            recipe: Box::new(recipe),
-        });
-        Ticket(self.tickets)
+        self.submit_with_share(title, threads, USUAL_SHARE, recipe)
     }
 
-    /// Like `submit`, but its first turn comes before any other job's.
-    pub fn submit_first(&mut self, title: String, recipe: impl FnOnce() -> Job<Question<'a>> + 'a) -> Ticket {
-        let ticket = self.submit(title, 1, recipe);
+    pub fn submit_with_share(
+        &mut self,
+        title: String,
+        threads: usize,
+        share: u32,
+        recipe: impl FnOnce() -> Job<Question<'a>> + 'a,
+    ) -> Ticket {
+        self.tickets += 1;
+        let (ticket, recipe) = (Ticket(self.tickets), Box::new(recipe));
+        self.waiting.push_back(Waiting { ticket, title, threads, share, is_urgent: false, recipe, lemmas: Vec::new() });
+        ticket
+    }
+
+    /// Its first turn comes before any other job's.
+    pub fn submit_first(
+        &mut self,
+        title: String,
+        share: u32,
+        recipe: impl FnOnce() -> Job<Question<'a>> + 'a,
+    ) -> Ticket {
+        let ticket = self.submit_with_share(title, 1, share, recipe);
         self.waiting.rotate_right(1);
         self.waiting[0].is_urgent = true;
         ticket
     }
 
+    /// Passes lemmas to a job, now or once it starts.
+    pub fn tell(&mut self, ticket: Ticket, lemmas: Arc<Lemmas>) {
+        if let Some(worker) = self.workers.get(&ticket) {
+            worker.process.tell(&lemmas);
+        } else if let Some(job) = self.waiting.iter_mut().rfind(|job| job.ticket == ticket) {
+            job.lemmas.push(lemmas);
+        }
+    }
+
     /// The job still finishes, with `stop` as its outcome unless it already has one.
     pub fn stop(&mut self, ticket: Ticket, stop: Stop) {
         if let Some(worker) = self.workers.remove(&ticket) {
-            self.finished.push_back((ticket, worker.finish(|_| Err(stop))));
+            self.events.push_back((ticket, worker.finish(|_| Err(stop))));
         } else if let Some(position) = self.waiting.iter().position(|job| job.ticket == ticket) {
             self.waiting.remove(position);
-            self.finished.push_back((ticket, Finished::unstarted(stop)));
+            self.events.push_back((ticket, unstarted(stop)));
         }
     }
 
     /// Waits for the next job to finish. `None` when all have.
     pub fn next(&mut self) -> Option<(Ticket, Finished)> {
-        while self.finished.is_empty() && !(self.workers.is_empty() && self.waiting.is_empty()) {
+        loop {
+            if let (ticket, Event::Finished(finished)) = self.next_event()? {
+                return Some((ticket, finished));
+            }
+        }
+    }
+
+    pub fn next_event(&mut self) -> Option<(Ticket, Event)> {
+        while self.events.is_empty() && !(self.workers.is_empty() && self.waiting.is_empty()) {
             if self.limits.time_left() == Some(Duration::ZERO) {
                 self.stop_all();
                 break;
@@ -167,7 +208,7 @@ impl<'a> Pool<'a> {
                 self.progress.show(running.map(|worker| (&worker.title[..], &worker.counts)));
             }
         }
-        self.finished.pop_front()
+        self.events.pop_front()
     }
 
     fn stop_all(&mut self) {
@@ -183,13 +224,15 @@ impl<'a> Pool<'a> {
         match message {
             Some(Message::Route(route)) => worker.route = route,
             Some(Message::Counts(counts)) => worker.counts = counts,
+            Some(Message::Heard(batches)) => worker.heard = Some(batches),
+            Some(Message::Published(lemmas)) => self.events.push_back((ticket, Event::Published(lemmas))),
             Some(Message::Done { outcome, peak_bytes }) => {
                 worker.peak_bytes = worker.peak_bytes.max(peak_bytes);
-                self.finished.push_back((ticket, self.workers.remove(&ticket)?.finish(|_| outcome)));
+                self.events.push_back((ticket, self.workers.remove(&ticket)?.finish(|_| outcome)));
             }
             None => {
                 let crash = |process: Process| Err(Stop::new(Status::Crashed, process.post_mortem()));
-                self.finished.push_back((ticket, self.workers.remove(&ticket)?.finish(crash)));
+                self.events.push_back((ticket, self.workers.remove(&ticket)?.finish(crash)));
             }
         }
         Some(())
@@ -197,7 +240,7 @@ impl<'a> Pool<'a> {
 
     /// Workers with fewer whole turns come first, and a job that has not started has had none.
     fn share_threads(&mut self) {
-        let turns = |worker: &Worker| worker.time().as_millis() / TURN.as_millis();
+        let turns = |worker: &Worker| worker.time().as_millis() / (TURN * worker.share).as_millis();
         let order = self.workers.iter().sorted_by_key(|(_, worker)| (turns(worker), worker.running_since.is_none()));
         let mut classes: [Vec<Ticket>; 3] = Default::default();
         for (ticket, worker) in order {
@@ -229,18 +272,21 @@ impl<'a> Pool<'a> {
         *free -= if wanted <= *free { wanted } else { 0 };
     }
 
-    fn start(&mut self, Waiting { ticket, title, threads, is_urgent, recipe }: Waiting) {
+    fn start(&mut self, Waiting { ticket, title, threads, share, is_urgent, recipe, lemmas }: Waiting) {
         tracing::info!("starting {title}");
         let postbox = self.postbox.clone();
         match Process::start(&recipe(), move |message| drop(postbox.send((ticket, message)))) {
             Ok(process) => {
-                let (route, counts, earlier_turns) = Default::default();
+                lemmas.iter().for_each(|lemmas| process.tell(lemmas));
+                let (route, counts, earlier_turns, heard) = Default::default();
                 let running_since = Some(Instant::now());
                 self.workers.insert(
                     ticket,
                     Worker {
                         title,
                         threads,
+                        share,
+                        heard,
                         is_urgent,
                         process,
                         route,
@@ -253,7 +299,7 @@ impl<'a> Pool<'a> {
             }
             Err(error) => {
                 let stop = Stop::new(Status::Crashed, format!("its worker could not start: {error}"));
-                self.finished.push_back((ticket, Finished::unstarted(stop)));
+                self.events.push_back((ticket, unstarted(stop)));
             }
         }
     }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tracing::level_filters::LevelFilter;
+use tribunal_ir::lemmas::Lemmas;
 
 use super::protocol::{Job, Message, frame, receive};
 use crate::portfolio::Question;
@@ -21,8 +22,8 @@ pub struct Process {
     child: Child,
     is_reaped: bool,
     last_words: Receiver<String>,
-    /// Dropping this closes the worker's standard input.
-    _lifeline: Sender<()>,
+    /// For the worker's standard input, which closes when this is dropped.
+    input: Sender<Vec<u8>>,
 }
 
 impl Process {
@@ -37,8 +38,8 @@ impl Process {
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((mut stdin, stdout), stderr) = pipes.expect("all three are piped");
 
-        let (job, (lifeline, held)) = (frame(job), mpsc::channel());
-        thread::spawn(move || stdin.write_all(&job).map(|()| held.recv()));
+        let (job, (input, frames)) = (frame(job), mpsc::channel());
+        thread::spawn(move || [job].into_iter().chain(frames).try_for_each(|frame| stdin.write_all(&frame)));
         thread::spawn(move || {
             let mut stdout = BufReader::new(stdout);
             while let Ok(message) = receive(&mut stdout) {
@@ -48,7 +49,12 @@ impl Process {
         });
         let (teller, last_words) = mpsc::channel();
         thread::spawn(move || teller.send(relay(stderr)));
-        Ok(Process { child, is_reaped: false, last_words, _lifeline: lifeline })
+        Ok(Process { child, is_reaped: false, last_words, input })
+    }
+
+    pub fn tell(&self, lemmas: &Lemmas) {
+        // A worker that no longer reads is about to be found dead.
+        let _ = self.input.send(frame(lemmas));
     }
 
     pub fn resident_bytes(&self) -> u64 {

@@ -1,4 +1,6 @@
 //! What the driver and a worker say to each other, over the worker's standard input and output.
+//!
+//! The driver sends a job, and then any lemmas. The worker sends messages.
 
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
@@ -6,6 +8,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tribunal_ir::lemmas::Lemmas;
 use tribunal_ir::{Task, wire};
 use tribunal_passes::Pass;
 use tribunal_plugin::protocol::Description;
@@ -50,7 +53,13 @@ pub struct Trial<T = Task> {
 pub enum Message {
     Route(Vec<Pass>),
     Counts(Counts),
-    Done { outcome: Result<Outcome, Stop>, peak_bytes: u64 },
+    Published(Lemmas),
+    /// The backend has taken this many batches of lemmas, and would take more.
+    Heard(usize),
+    Done {
+        outcome: Result<Outcome, Stop>,
+        peak_bytes: u64,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use crate::{LocationId, ProcedureId, RuleId, Scope, TermId, Terms, ThreadId, Val
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Evidence {
     /// A finite run that violates the property. For a claim about infinite runs, it ends in a
-    /// state with no step.
+    /// state with no step, or violates the claim however it goes on.
     Trace(Trace),
     /// A run that violates the property by repeating its steps from `loop_start` on for ever.
     /// If `loop_start` is the number of steps, the last state has no step and repeats.

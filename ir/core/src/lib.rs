@@ -10,6 +10,7 @@ mod delta_proof;
 pub mod evidence;
 mod id;
 pub mod interpreter;
+pub mod lemmas;
 mod modal;
 mod model;
 mod property;

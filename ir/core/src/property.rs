@@ -163,4 +163,16 @@ impl Property {
     pub fn new(name: impl Into<String>, claim: Claim) -> Property {
         Property { name: name.into(), span: Span::default(), claim, subjects: Vec::new(), notes: Vec::new() }
     }
+
+    /// The bad patterns, if the claim has any, and then those of each subject.
+    pub fn patterns_mut(&mut self) -> impl Iterator<Item = &mut Vec<Pattern>> {
+        let bad = if let Claim::Unreachable(patterns) = &mut self.claim { Some(patterns) } else { None };
+        bad.into_iter().chain(&mut self.subjects)
+    }
+
+    /// The claim's terms and the subjects'.
+    pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut TermId> {
+        let subjects = self.subjects.iter_mut().flatten().map(|pattern| &mut pattern.constraint);
+        self.claim.terms_mut().into_iter().chain(subjects)
+    }
 }

@@ -1,13 +1,12 @@
 //! The check of traces and lassos: replay the run, then evaluate the property on it.
 
-use rustc_hash::FxHashMap;
 use tribunal_ir::evidence::Trace;
 use tribunal_ir::interpreter::{Interpreter, Refusal, State};
 use tribunal_ir::{Claim, Modal, Pattern, Task, TermId};
 
 use crate::Failure;
 use crate::modal::{Demands, Logic, Standing};
-use crate::temporal::Word;
+use crate::temporal::{Atoms, Prefix, Word};
 
 pub fn check(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result<(), Failure> {
     let run = Run { interpreter: Interpreter::new(&task.model), trace };
@@ -21,6 +20,9 @@ pub fn check(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result<()
         Claim::Unreachable(patterns) => run.ends_in(patterns),
         Claim::DeadlockFree => run.ends_in_deadlock(),
         Claim::Modal(formula) => run.refutes(formula),
+        // Any run can go on fairly, or repeats its last state, so a bad prefix is enough.
+        Claim::Ltl { formula, .. } if loop_start.is_none() && run.prefix(claim.terms())?.refutes(formula) => Ok(()),
+        Claim::Never(automaton) if loop_start.is_none() && run.prefix(claim.terms())?.traps(automaton) => Ok(()),
         Claim::Ltl { formula, fair } => {
             require(!word()?.satisfies(formula), "the run satisfies the formula")?;
             loop_start.filter(|start| *fair && *start < trace.steps.len()).map_or(Ok(()), |start| run.is_fair(start))
@@ -119,20 +121,32 @@ impl Run<'_> {
         require(standing == Standing::Violated, "the run satisfies the formula")
     }
 
-    /// Checks that the run can go on for ever, and evaluates the atoms along it.
-    fn word(&self, loop_start: usize, atoms: Vec<TermId>) -> Result<Word, Failure> {
-        let steps = self.trace.steps.len();
-        require(loop_start <= steps, "the loop starts after the run's end")?;
-        let mut atoms: FxHashMap<TermId, Vec<bool>> = atoms.into_iter().map(|atom| (atom, Vec::new())).collect();
-        let mut loop_state = None;
+    fn prefix(&self, atoms: Vec<TermId>) -> Result<Prefix, Failure> {
+        Ok(Prefix { len: self.trace.steps.len() + 1, atoms: self.evaluate(atoms, |_, _| {})?.0 })
+    }
+
+    /// The atoms' truth in each state, which `visit` sees too, and the last state.
+    fn evaluate(&self, atoms: Vec<TermId>, mut visit: impl FnMut(usize, &State)) -> Result<(Atoms, State), Failure> {
+        let mut atoms: Atoms = atoms.into_iter().map(|atom| (atom, Vec::new())).collect();
         let last = self.replay(|taken, state| {
-            if taken == loop_start {
-                loop_state = Some(self.interpreter.canonical(state.clone()));
-            }
+            visit(taken, state);
             for (atom, truth) in &mut atoms {
                 truth.push(self.interpreter.holds(state, &[], *atom)?);
             }
             Ok(())
+        })?;
+        Ok((atoms, last))
+    }
+
+    /// Checks that the run can go on for ever, and evaluates the atoms along it.
+    fn word(&self, loop_start: usize, atoms: Vec<TermId>) -> Result<Word, Failure> {
+        let steps = self.trace.steps.len();
+        require(loop_start <= steps, "the loop starts after the run's end")?;
+        let mut loop_state = None;
+        let (atoms, last) = self.evaluate(atoms, |taken, state| {
+            if taken == loop_start {
+                loop_state = Some(self.interpreter.canonical(state.clone()));
+            }
         })?;
         if loop_start == steps {
             self.has_no_step(&last)?;

@@ -53,6 +53,9 @@ fn no_run_however_corrupted_refutes_what_the_search_proves() {
         for round in 0..12 {
             let Some(mut run) = tribunal_generate::walk(rng, &task) else { break };
             (0..round % 3).for_each(|_| corrupt(rng, &mut run));
+            if round >= 9 {
+                run = Evidence::Trace(run.trace().unwrap().clone());
+            }
             if judge(&task, &run).is_ok() {
                 assert!(!holds, "seed {seed}: {run:?}");
                 refuted += 1;

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_ir::{
-    Action, Assignment, CallSite, Claim, Id, Location, LocationId, LocationKind, Model, Mover, Op, Pattern, Procedure,
+    Action, Assignment, CallSite, Id, Location, LocationId, LocationKind, Model, Mover, Op, Pattern, Procedure,
     ProcedureId, Rewriter, Rule, RuleId, Scope, Table, Task, TermId, ThreadId, VarId,
 };
 
@@ -57,18 +57,14 @@ pub fn apply(task: &Task) -> Result<Applied, Obstacle> {
     let origins = inliner.copy_rules()?;
     let mut property = task.property.clone();
     let mut rewriter = Rewriter::default();
-    if let Claim::Unreachable(patterns) = &mut property.claim {
+    for patterns in property.patterns_mut() {
         *patterns = inliner.copy_patterns(patterns)?;
-    }
-    for subject in &mut property.subjects {
-        *subject = inliner.copy_patterns(subject)?;
     }
     let mut model = std::mem::take(&mut inliner.new);
     let mut terms = std::mem::take(&mut model.terms);
     let locals: Table<ProcedureId, IndexSet<VarId>> =
         model.procedures.map(|procedure| procedure.locals.iter().copied().collect());
-    let subjects = property.subjects.iter_mut().flatten().map(|pattern| &mut pattern.constraint);
-    for term in model.terms_mut().chain(property.claim.terms_mut()).chain(subjects) {
+    for term in model.terms_mut().chain(property.terms_mut()) {
         *term = rewriter.rewrite(&mut terms, *term, |terms, op, _| match *op {
             Op::At(thread, location) => {
                 let copies = inliner.copies_for(thread, location).map(|copy| terms.at(thread, copy)).collect_vec();

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_ir::evidence::{Binding, Step};
 use tribunal_ir::{
-    Action, Assignment, Claim, Id, LocationId, LocationKind, Model, Mover, Op, Pattern, ProcedureId, Rewriter, Rule,
-    RuleId, Scope, Sort, Span, Table, Task, TermId, Terms, Thread, ThreadId, VarId, Variable,
+    Action, Assignment, Id, LocationId, LocationKind, Model, Mover, Op, Pattern, ProcedureId, Rewriter, Rule, RuleId,
+    Scope, Sort, Span, Table, Task, TermId, Terms, Thread, ThreadId, VarId, Variable,
 };
 
 use crate::{Applied, CarryError, Obstacle, Run, WayBack};
@@ -37,10 +37,7 @@ pub fn apply(task: &Task) -> Result<Applied, Obstacle> {
     let origins = interleaver.add_rules()?;
     interleaver.add_cuts();
     let mut property = task.property.clone();
-    let Claim::Unreachable(bad) = &mut property.claim else {
-        unreachable!("the pass's contract excludes other claims")
-    };
-    for patterns in property.subjects.iter_mut().chain([bad]) {
+    for patterns in property.patterns_mut() {
         *patterns = interleaver.patterns(patterns)?;
     }
     let Interleaver { new: model, layout, .. } = interleaver;

@@ -2,12 +2,14 @@
 //!
 //! Passes know no backend. Each returns the way to carry evidence back to the task that it got.
 
+mod bound;
 mod contract;
 mod count;
 mod inline;
 mod interleave;
 mod monitor;
 mod plan;
+mod rank;
 mod route;
 mod simplify;
 
@@ -19,7 +21,7 @@ use tribunal_ir::evidence::{Evidence, Trace};
 use tribunal_ir::interpreter::Interpreter;
 use tribunal_ir::{Model, Span, Task};
 
-pub use plan::{Purpose, plan};
+pub use plan::{Bounds, Outlook, Purpose, plan};
 pub use route::{Carried, Route};
 
 /// Stored in evidence files, so new passes go at the end.
@@ -31,6 +33,12 @@ pub enum Pass {
     Count,
     Monitor,
     Contract,
+    MonitorPrefix,
+    MonitorDeadlock,
+    Rank,
+    BoundStack(u32),
+    BoundThreads(u32),
+    BoundData(u32),
 }
 
 impl fmt::Display for Pass {
@@ -38,7 +46,11 @@ impl fmt::Display for Pass {
         f.write_str(match self {
             Pass::Simplify => "simplify",
             Pass::Inline => "inline",
-            Pass::Monitor => "monitor",
+            Pass::Monitor | Pass::MonitorPrefix | Pass::MonitorDeadlock => "monitor",
+            Pass::Rank => "rank",
+            Pass::BoundStack(depth) => return write!(f, "bound(stack={depth})"),
+            Pass::BoundThreads(size) => return write!(f, "bound(threads={size})"),
+            Pass::BoundData(bits) => return write!(f, "bound(bits={bits})"),
             Pass::Interleave => "interleave",
             Pass::Count => "count",
             Pass::Contract => "contract",
@@ -81,6 +93,16 @@ trait WayBack {
 }
 
 type Applied = (Task, Box<dyn WayBack>);
+
+/// For a pass that keeps each rule under its id, with its movers and choices.
+struct SameRules;
+
+impl WayBack for SameRules {
+    fn run(&self, input: &Task, _: &Task, mut run: Run) -> Result<Run, CarryError> {
+        keep_free_bindings(&mut run.trace, &input.model);
+        Ok(run)
+    }
+}
 
 /// Drops the start values that `model` fixes itself or knows nothing of.
 fn keep_free_bindings(trace: &mut Trace, model: &Model) {

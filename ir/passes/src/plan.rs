@@ -1,6 +1,6 @@
-//! The search for the shortest chain of passes that ends in an accepted shape.
+//! The search for the cheapest chain of passes that ends in an accepted shape.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 
 use tribunal_ir::{Feature, Shape, Task};
 
@@ -16,71 +16,151 @@ pub enum Purpose {
     DecideAsWritten,
 }
 
+/// The limits that a route puts on what a backend cannot take unbounded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    depth: u32,
+    threads: u32,
+    bits: u32,
+}
+
+/// How a route would go, judged from the shape alone.
+pub struct Outlook {
+    pub arrives: bool,
+    pub is_bounded: bool,
+    pub passes: usize,
+}
+
 type Features = BTreeSet<Feature>;
 
-impl Pass {
-    /// The feature that this pass removes, and those that it cannot work with.
-    pub(crate) fn contract(self) -> (Option<Feature>, &'static [Feature]) {
-        use Feature::*;
-        match self {
-            Pass::Simplify => (None, &[]),
-            Pass::Monitor => (Some(Modal), &[]),
-            Pass::Inline => (Some(Calls), &[Recursion, Modal]),
-            Pass::Interleave => (Some(Threads), &[Spawning, Calls, Deadlock, Liveness, Modal, Delta]),
-            Pass::Contract => (Some(Delta), &[Threads, Spawning, Calls]),
-            Pass::Count => (Some(Spawning), &[Calls, Integers, Names, Arrays, Deadlock, Liveness, Modal, Delta]),
-        }
+/// What a pass does to a shape.
+pub(crate) struct Effect {
+    removes: Option<Feature>,
+    adds: &'static [Feature],
+    /// It cannot work with these.
+    pub bars: &'static [Feature],
+}
+
+/// A bound costs as much as this many exact passes, since it may keep a backend from a proof.
+const BOUND_COST: usize = 10;
+
+impl Bounds {
+    const FIRST: Bounds = Bounds { depth: 1, threads: 1, bits: 2 };
+
+    /// The bounds to try in turn, for as long as a backend gives up.
+    pub fn growing() -> impl Iterator<Item = Bounds> {
+        let later =
+            [(2, 2, 4), (4, 3, 6), (6, 4, 8), (10, 6, 10), (16, 8, 12), (32, 12, 16), (128, 16, 20), (1024, 24, 24)];
+        [Bounds::FIRST].into_iter().chain(later.map(|(depth, threads, bits)| Bounds { depth, threads, bits }))
+    }
+
+    /// Among chains that cost the same, the one whose passes come first here is taken.
+    fn passes(bounds: Option<Bounds>) -> Vec<Pass> {
+        use Pass::*;
+        let exact = [Monitor, Inline, MonitorPrefix, MonitorDeadlock, Count, Interleave, Contract, Rank];
+        let bounded = bounds.map(|it| [BoundStack(it.depth), BoundThreads(it.threads), BoundData(it.bits)]);
+        exact.into_iter().chain(bounded.into_iter().flatten()).collect()
     }
 }
 
-/// Applies the passes that bring `task` to a backend which accepts these features.
-pub fn plan(task: Task, accepts: &BTreeSet<Feature>, purpose: Purpose) -> Result<Route, Obstacle> {
+impl Pass {
+    pub(crate) fn effect(self) -> Effect {
+        use Feature::*;
+        let (removes, adds, bars): (_, &[_], &[_]) = match self {
+            Pass::Simplify => return Effect { removes: None, adds: &[], bars: &[] },
+            Pass::Monitor => (Modal, &[Unreachability], &[]),
+            Pass::MonitorPrefix => (Liveness, &[Unreachability], &[]),
+            Pass::MonitorDeadlock => (Deadlock, &[Unreachability], &[Spawning, Calls]),
+            Pass::Inline => (Calls, &[], &[Recursion, Modal]),
+            Pass::Interleave => (Threads, &[], &[Spawning, Calls, Deadlock, Liveness, Modal, Delta]),
+            Pass::Contract => (Delta, &[Unreachability], &[Threads, Spawning, Calls]),
+            // A net has integers, and not the one thread that needs no feature.
+            Pass::Count => {
+                (Spawning, &[Threads, Integers], &[Calls, Integers, Names, Arrays, Deadlock, Liveness, Modal, Delta])
+            }
+            Pass::Rank => (Names, &[], &[Threads, Spawning, Calls, Modal]),
+            Pass::BoundStack(_) => (Recursion, &[], &[Modal]),
+            Pass::BoundThreads(_) => (Spawning, &[Threads], &[Calls, Modal, Delta]),
+            Pass::BoundData(_) => (Integers, &[], &[Spawning, Deadlock, Liveness, Modal, Delta]),
+        };
+        Effect { removes: Some(removes), adds, bars }
+    }
+
+    pub fn is_bound(self) -> bool {
+        matches!(self, Pass::BoundStack(_) | Pass::BoundThreads(_) | Pass::BoundData(_))
+    }
+}
+
+impl Outlook {
+    pub fn of(shape: &Shape, accepts: &Features) -> Outlook {
+        let (left, chain) = best_chain(shape, accepts, &Bounds::passes(Some(Bounds::FIRST)));
+        Outlook { arrives: left == 0, is_bounded: chain.iter().any(|pass| pass.is_bound()), passes: chain.len() }
+    }
+}
+
+/// Applies the passes that bring `task` to a backend which accepts these features. With no
+/// `bounds`, it takes only exact ones.
+pub fn plan(task: Task, accepts: &Features, purpose: Purpose, bounds: Option<Bounds>) -> Result<Route, Obstacle> {
     let shape_of = |task: &Task| Shape::of(&task.model, (purpose != Purpose::Count).then_some(&task.property));
     // Later features are the more telling: recursion rather than calls, the property's kind above all.
     let obstacle = |route: &Route| {
         let (feature, span) = shape_of(route.task()).features.into_iter().rfind(|(used, _)| !accepts.contains(used))?;
         Some(Obstacle { reason: format!("it does not handle {feature}"), span })
     };
-    let available: &[Pass] = match purpose {
-        Purpose::Count => &[Pass::Inline],
-        _ if accepts.contains(&Feature::Integers) => {
-            &[Pass::Monitor, Pass::Inline, Pass::Interleave, Pass::Count, Pass::Contract]
-        }
-        _ => &[Pass::Monitor, Pass::Inline, Pass::Interleave, Pass::Contract],
-    };
-    let features: Features = shape_of(&task).features.into_keys().collect();
-    if purpose == Purpose::DecideAsWritten && features.is_subset(accepts) {
-        return Route::apply(task, &[]);
+    let mut available = if purpose == Purpose::Count { vec![Pass::Inline] } else { Bounds::passes(bounds) };
+    let (shape, mut route, mut refusal) = (shape_of(&task), Route::apply(task, &[])?, None);
+    if purpose == Purpose::DecideAsWritten && shape.features.keys().all(|feature| accepts.contains(feature)) {
+        return Ok(route);
     }
-    let passes = best_chain(features, accepts, available);
-    let mut route = Route::apply(task, &passes)?;
+    let data_bound = loop {
+        let (left, chain) = best_chain(&shape, accepts, &available);
+        if let Some(refusal) = refusal.take_if(|_| left > 0) {
+            return Err(refusal);
+        }
+        // Ranges may be inferred for the integers, so their bound waits.
+        let (last, first): (Vec<_>, Vec<_>) = chain.into_iter().partition(|pass| matches!(pass, Pass::BoundData(_)));
+        match first.into_iter().find_map(|pass| Some((pass, route.extend(pass).err()?))) {
+            None => break last.first().copied(),
+            Some((refused, obstacle)) => {
+                available.retain(|pass| *pass != refused);
+                refusal.get_or_insert(obstacle);
+                route.undo();
+            }
+        }
+    };
     // What no chain removes may yet be sliced away, so only the real result decides.
     if purpose == Purpose::Decide || purpose == Purpose::DecideAsWritten && obstacle(&route).is_some() {
         route.extend(Pass::Simplify)?;
     }
+    if let Some(bound) = data_bound.filter(|_| shape_of(route.task()).has(Feature::Integers)) {
+        route.extend(bound)?;
+    }
     obstacle(&route).map_or(Ok(route), Err)
 }
 
-/// The shortest chain among those that leave the fewest features unaccepted.
-fn best_chain(features: Features, accepts: &Features, available: &[Pass]) -> Vec<Pass> {
-    let mut best = (usize::MAX, Vec::new());
-    let mut queue = VecDeque::from([(features, Vec::new())]);
-    while let Some((features, chain)) = queue.pop_front() {
-        for pass in available {
-            let (removes, excludes) = pass.contract();
-            let mut after = features.clone();
-            if removes.is_some_and(|removed| after.remove(&removed))
-                && !excludes.iter().any(|bar| features.contains(bar))
-            {
-                // A net has integers, and not the one thread that needs no feature.
-                after.extend([Feature::Threads, Feature::Integers].into_iter().filter(|_| *pass == Pass::Count));
-                queue.push_back((after, [&chain[..], &[*pass]].concat()));
+/// The cheapest chain among those that leave the fewest features unaccepted, and how many it leaves.
+fn best_chain(shape: &Shape, accepts: &Features, available: &[Pass]) -> (usize, Vec<Pass>) {
+    let (mut best, mut seen) = ((usize::MAX, Vec::new()), BTreeSet::new());
+    let mut queue = BTreeSet::from([(0, Vec::new(), shape.features.keys().copied().collect::<Features>())]);
+    while let Some((cost, chain, features)) = queue.pop_first() {
+        if !seen.insert(features.clone()) {
+            continue;
+        }
+        for (position, pass) in available.iter().enumerate() {
+            let (Effect { removes, adds, bars }, mut after) = (pass.effect(), features.clone());
+            if removes.is_some_and(|removed| after.remove(&removed)) && !bars.iter().any(|bar| features.contains(bar)) {
+                after.extend(adds);
+                queue.insert((
+                    cost + if pass.is_bound() { BOUND_COST } else { 1 },
+                    [&chain[..], &[position]].concat(),
+                    after,
+                ));
             }
         }
         let unaccepted = features.difference(accepts).count();
         if unaccepted < best.0 {
-            best = (unaccepted, chain);
+            best = (unaccepted, chain.into_iter().map(|position| available[position]).collect());
         }
     }
-    best.1
+    best
 }

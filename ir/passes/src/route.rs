@@ -3,7 +3,9 @@
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::{Shape, Task};
 
-use crate::{CarryError, Obstacle, Pass, Run, WayBack, count, inline, interleave, monitor, simplify};
+use crate::{
+    CarryError, Obstacle, Pass, Run, WayBack, bound, contract, count, inline, interleave, monitor, rank, simplify,
+};
 
 pub struct Route {
     /// The original, then each pass's output.
@@ -31,21 +33,38 @@ impl Route {
     pub(crate) fn extend(&mut self, pass: Pass) -> Result<(), Obstacle> {
         let input = self.task();
         let shape = Shape::of(&input.model, Some(&input.property));
-        if let Some((feature, span)) = pass.contract().1.iter().find_map(|bar| shape.features.get_key_value(bar)) {
+        if let Some((feature, span)) = pass.effect().bars.iter().find_map(|bar| shape.features.get_key_value(bar)) {
             return Err(Obstacle { reason: format!("the pass `{pass}` does not handle {feature}"), span: *span });
         }
         let (output, way_back) = match pass {
             Pass::Simplify => simplify::apply(input, &shape),
-            Pass::Monitor => monitor::apply(input)?,
+            Pass::Monitor => monitor::modal::apply(input)?,
+            Pass::MonitorPrefix => monitor::prefix::apply(input, &shape)?,
+            Pass::MonitorDeadlock => monitor::deadlock::apply(input)?,
+            Pass::Rank => rank::apply(input)?,
+            Pass::BoundStack(depth) => bound::stack::apply(input, depth)?,
+            Pass::BoundThreads(size) => bound::threads::apply(input, size)?,
+            Pass::BoundData(bits) => bound::data::apply(input, bits)?,
             Pass::Inline => inline::apply(input)?,
             Pass::Interleave => interleave::apply(input)?,
-            Pass::Contract => crate::contract::apply(input)?,
+            Pass::Contract => contract::apply(input)?,
             Pass::Count => count::apply(input)?,
         };
         self.tasks.push(output);
         self.passes.push(pass);
         self.ways_back.push(way_back);
         Ok(())
+    }
+
+    /// Goes back to the original task.
+    pub(crate) fn undo(&mut self) {
+        self.tasks.truncate(1);
+        self.passes.clear();
+        self.ways_back.clear();
+    }
+
+    pub fn is_bounded(&self) -> bool {
+        self.passes.iter().any(|pass| pass.is_bound())
     }
 
     pub fn original(&self) -> &Task {

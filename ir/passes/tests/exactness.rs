@@ -19,11 +19,11 @@ fn accepts(task: &Task, evidence: &Evidence) -> bool {
 
 /// Returns the routes, for a look at what the passes did.
 fn check(passes: &[Pass], kinds: &[Kind], options: Options) -> Vec<Route> {
-    let routes = (0..SEEDS).map(|seed| {
+    let routes = (0..SEEDS).filter_map(|seed| {
         let rng = &mut Rng::with_seed(seed);
         let mut model = tribunal_generate::model(rng, &options);
         let property = tribunal_generate::property(rng, &mut model, kinds[seed as usize % kinds.len()]);
-        let route = Route::apply(Task { model, property }, passes).unwrap();
+        let route = Route::apply(Task { model, property }, passes).ok()?;
         assert_eq!(validate_task(route.task()), Ok(()), "seed {seed}");
         let proof = Evidence::Exhaustion { states: 0 };
         assert_eq!(accepts(route.task(), &proof), accepts(route.original(), &proof), "seed {seed}");
@@ -33,9 +33,12 @@ fn check(passes: &[Pass], kinds: &[Kind], options: Options) -> Vec<Route> {
                 assert!(carried.trusted.is_empty() && accepts(route.original(), &carried.evidence), "seed {seed}");
             }
         }
-        route
+        Some(route)
     });
-    routes.collect()
+    let routes = Vec::from_iter(routes);
+    // Only a monitor may refuse a task, for a property that is not about safety.
+    assert!(routes.len() as u64 >= if passes.contains(&Pass::MonitorPrefix) { SEEDS / 6 } else { SEEDS });
+    routes
 }
 
 fn has(route: &Route, feature: Feature) -> bool {
@@ -51,6 +54,14 @@ fn inline_is_exact_and_leaves_no_call() {
 fn interleave_is_exact_and_leaves_one_thread() {
     let routes = check(&[Pass::Inline, Pass::Interleave], &[Kind::Unreachable], Options::ALL);
     assert!(routes.iter().all(|route| !has(route, Feature::Threads)));
+}
+
+#[test]
+fn the_monitors_of_deadlock_and_of_temporal_safety_are_exact() {
+    check(&[Pass::Inline, Pass::MonitorDeadlock], &[Kind::DeadlockFree], Options::ALL);
+    for kinds in [&[Kind::Ltl { fair: false }, Kind::Ltl { fair: true }][..], &[Kind::Never]] {
+        check(&[Pass::Inline, Pass::MonitorPrefix], kinds, Options::ALL);
+    }
 }
 
 #[test]
@@ -115,6 +126,6 @@ fn spawned_threads_reach_a_sequential_backend_by_counting() {
         rule "fork" { from forking goto forking spawn worker () }
         property alone unreachable { at (working, working) }"#;
     let task = tribunal_ir::text::parse("m.tir", source).unwrap().tasks().next().unwrap();
-    let route = plan(task, &[Feature::Integers, Feature::Unreachability].into(), Purpose::Decide).unwrap();
+    let route = plan(task, &[Feature::Integers, Feature::Unreachability].into(), Purpose::Decide, None).unwrap();
     assert_eq!(route.passes(), [Pass::Count, Pass::Interleave, Pass::Simplify]);
 }

@@ -30,7 +30,7 @@ fn monitor_is_exact_alone_and_on_the_way_to_a_backend_without_calls() {
         let (task, proof) = (task(rng), Evidence::Exhaustion { states: 0 });
         let holds = accepts(&task, &proof);
         verdicts[usize::from(holds)] += 1;
-        let planned = plan(task.clone(), &[Feature::Unreachability].into(), Purpose::Decide).unwrap();
+        let planned = plan(task.clone(), &[Feature::Unreachability].into(), Purpose::Decide, None).unwrap();
         for route in [Route::apply(task, &[Pass::Monitor]).unwrap(), planned] {
             assert_eq!(validate_task(route.task()), Ok(()), "seed {seed}");
             assert_eq!(accepts(route.task(), &proof), holds, "seed {seed}, {:?}", route.passes());

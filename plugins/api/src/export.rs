@@ -118,7 +118,7 @@ fn with_host<T>(session: Session, link: Link, work: impl FnOnce(&Host) -> T) -> 
     let transport = move |request| match link.call(&Call::Solver(request)) {
         Reply::Solver(response) => response,
         Reply::Failed(reason) => Err(SolverError(reason)),
-        Reply::Done | Reply::Cancelled => Err(SolverError("the host has no solver".into())),
+        _ => Err(SolverError("the host has no solver".into())),
     };
     let solvers = session.solver.map(|name| RemoteSolvers::new(name, Box::new(transport)));
     work(&Host::new(session.settings, solvers.as_ref().map(|solvers| solvers as _)).linked(link))

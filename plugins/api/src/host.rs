@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use tribunal_ir::lemmas::{Lemma, Lemmas};
 use tribunal_ir::solver::{Solver, SolverError, Solvers};
+use tribunal_ir::{Model, Terms};
 
 use crate::Unknown;
 use crate::abi::Link;
@@ -75,6 +77,21 @@ impl<'a> Host<'a> {
         if let Some(link) = self.link {
             link.call(&Call::Report(counts.iter().map(|(name, count)| (name.to_string(), *count)).collect()));
         }
+    }
+
+    /// Offers invariants to the other backends. `terms` has the model's variables under their own ids.
+    pub fn publish(&self, model: &Model, terms: &Terms, lemmas: impl IntoIterator<Item = Lemma>) {
+        if let Some(link) = self.link {
+            link.call(&Call::Publish(Lemmas::new(model, terms, lemmas)));
+        }
+    }
+
+    /// What others have offered since the last call, stated in `terms`, which has the model's
+    /// variables under their own ids. Any of it may be false, so evidence must prove what it uses.
+    /// A backend that has asked, and then gives up, is started again if more lemmas come.
+    pub fn lemmas(&self, model: &Model, terms: &mut Terms) -> Vec<Lemma> {
+        let Some(Reply::Lemmas(batches)) = self.link.map(|link| link.call(&Call::Receive)) else { return Vec::new() };
+        batches.iter().flat_map(|batch| batch.restate(model, terms)).collect()
     }
 
     /// A new instance of the solver that the user chose. It stays on the calling thread.

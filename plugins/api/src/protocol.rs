@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tribunal_ir::evidence::Evidence;
+use tribunal_ir::lemmas::Lemmas;
 use tribunal_ir::solver::{Answer, SolverError};
 use tribunal_ir::{Model, Op, Task, TermId, Value, Variable};
 
@@ -54,8 +55,14 @@ pub enum Response {
 pub enum Call {
     IsCancelled,
     Report(Vec<(String, u64)>),
-    Log { level: String, message: String },
+    Log {
+        level: String,
+        message: String,
+    },
     Solver(SolverRequest),
+    Publish(Lemmas),
+    /// Asks for the lemmas that have come since the last such call.
+    Receive,
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +71,7 @@ pub enum Reply {
     Cancelled,
     Solver(Result<SolverResponse, SolverError>),
     Failed(String),
+    Lemmas(Vec<Lemmas>),
 }
 
 /// A command for one solver instance, after the part of the client's arena that it newly needs.

@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use abi_stable::std_types::{RSlice, RVec};
 use tracing::Level;
+use tribunal_ir::lemmas::Lemmas;
 use tribunal_ir::wire;
 use tribunal_plugin::abi::Link;
 use tribunal_plugin::export::contain;
@@ -20,6 +21,9 @@ pub struct Services {
     pub solver: Option<Plugin>,
     pub cancelled: Arc<AtomicBool>,
     pub report: Box<dyn Fn(Counts) + Send + Sync>,
+    pub publish: Box<dyn Fn(Lemmas) + Send + Sync>,
+    /// Gives the lemmas that have come since it was last called.
+    pub receive: Box<dyn Fn() -> Vec<Lemmas> + Send + Sync>,
 }
 
 static RUNS: RwLock<BTreeMap<u64, Arc<Services>>> = RwLock::new(BTreeMap::new());
@@ -65,6 +69,8 @@ impl Services {
             Call::IsCancelled if self.cancelled.load(Ordering::Relaxed) => return Reply::Cancelled,
             Call::IsCancelled => {}
             Call::Report(counts) => (self.report)(counts),
+            Call::Publish(lemmas) => (self.publish)(lemmas),
+            Call::Receive => return Reply::Lemmas((self.receive)()),
             Call::Log { level, message } => log(level.parse().unwrap_or(Level::INFO), &message),
             Call::Solver(request) => {
                 return self.solver.as_ref().map_or(Reply::Done, |solver| Reply::Solver(solver.solve(request)));

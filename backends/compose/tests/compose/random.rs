@@ -1,6 +1,7 @@
 //! Seeded random applets, against a bounded search by the interpreter and the reference semantics.
 
 use fastrand::Rng;
+use tribunal_generate::{APPLETS, METHODS, applets};
 use tribunal_ir::evidence::{Evidence, Step};
 use tribunal_ir::interpreter::Interpreter;
 use tribunal_ir::{Model, Task};
@@ -9,39 +10,12 @@ use tribunal_passes::{Pass, Route};
 use crate::reference::{Atom, Formula, Run, Term};
 use crate::{attempt, decide, tasks};
 
-const APPLETS: [&str; 2] = ["A", "B"];
-const METHODS: [&str; 5] = ["A.f", "A.g", "A.hidden", "B.h", "B.k"];
-
 fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())].clone()
 }
 
 fn method(rng: &mut Rng) -> String {
     pick(rng, &METHODS).into()
-}
-
-fn applets(rng: &mut Rng) -> String {
-    let mut text = String::new();
-    for applet in APPLETS {
-        text += &format!("applet {applet} {{\n");
-        for name in METHODS.iter().filter_map(|name| name.strip_prefix(applet)?.strip_prefix('.')) {
-            text += &format!("  {}method {name} {{", if name == "hidden" { "private " } else { "" });
-            let count = rng.usize(..3);
-            for point in 0..count {
-                let (callee, [other, handler]) = (method(rng), [rng.usize(..=count), rng.usize(..=count)]);
-                let callee = if applet == "B" && callee == "A.hidden" { "B.k" } else { &callee };
-                text += &match rng.u8(..6) {
-                    0 | 1 => format!(" p{point} -> p{}; p{point} -> p{other};", point + 1),
-                    2 => format!(" p{point}: call {callee} -> p{} else p{other} catch p{handler};", point + 1),
-                    _ => format!(" p{point}: call {callee} -> p{};", point + 1),
-                };
-            }
-            let exit = pick(rng, &["return", "return", "return true", "return false", "return true; p: throw"]);
-            text += &format!(" p{count}: {}; }}\n", exit.replace("p:", &format!("p{count}:")));
-        }
-        text += "}\n";
-    }
-    text
 }
 
 fn pattern(rng: &mut Rng) -> Formula {
@@ -147,7 +121,7 @@ fn agree(seeds: u64, (exhaustive, longest): (usize, usize), formula: impl Fn(&mu
     for seed in 0..seeds {
         let rng = &mut Rng::with_seed(seed);
         let (formula, observer) = (formula(rng), pick(rng, &APPLETS));
-        let text = format!("{}property p: {formula};\nspec {observer}: {formula};", applets(rng));
+        let text = format!("{}property p: {formula};\nspec {observer}: {formula};", applets(rng, true));
         let tasks = tasks(&text);
         let runs = runs(rng, &tasks[0].model, exhaustive, longest);
         proofs += u64::from(compare(&text, &tasks[0], &tasks[0].model, &runs, &formula, None));
@@ -180,7 +154,7 @@ fn what_follows_from_the_specs_holds_of_applets_that_meet_them() {
         });
         let text = format!(
             "{}property p: {goal}; spec A: {}; spec B: {}; decomposition d: {goal};",
-            applets(rng),
+            applets(rng, true),
             specs[0],
             specs[1]
         );
@@ -206,7 +180,7 @@ fn the_monitor_keeps_verdicts_under_recursion_and_assumptions() {
     for seed in 0..150 {
         let rng = &mut Rng::with_seed(seed);
         let (goal, spec) = (pattern(rng), pattern(rng));
-        let text = format!("{}property p: {goal}; spec A: {spec}; decomposition d: {goal};", applets(rng));
+        let text = format!("{}property p: {goal}; spec A: {spec}; decomposition d: {goal};", applets(rng, true));
         for task in tasks(&text) {
             let holds = decide(&task).is_proof();
             let route = Route::apply(task, &[Pass::Monitor]).unwrap();

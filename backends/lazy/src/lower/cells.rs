@@ -30,6 +30,11 @@ impl Cells {
         value
     }
 
+    /// `None` if the automaton has nothing for the place.
+    pub fn known_value(&self, place: Place) -> Option<TermId> {
+        self.values.get(&place).copied()
+    }
+
     pub fn of(&mut self, terms: &mut Terms, place: Place) -> Vec<TermId> {
         let value = self.value(terms, place);
         split(terms, value)

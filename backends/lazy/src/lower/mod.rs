@@ -12,7 +12,7 @@ use tribunal_ir::{
     Id, LocationId, LocationKind, Model, Op, Pattern, ProcedureId, Rewriter, Scope, Table, TermId, Terms, VarId,
 };
 
-pub use cells::{Cells, Place, domain};
+pub use cells::{Cells, Place, apply, domain};
 
 use crate::automaton::PointId;
 use crate::blocks::{Graph, Point, Role};

@@ -9,9 +9,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tribunal_ir::cover::{Cover, Elements};
 use tribunal_ir::evidence::{Binding, Step, Trace};
+use tribunal_ir::lemmas::{Lemma, Site};
 use tribunal_ir::view::{Bounds, Net, Region, UNBOUNDED};
-use tribunal_ir::{Model, Scope, Value};
-use tribunal_plugin::Unknown;
+use tribunal_ir::{Model, Op, Scope, Terms, Value};
+use tribunal_plugin::{Host, Unknown};
 
 use crate::domain::{Domain, Forward, StateId};
 use crate::pruning::Pruning;
@@ -23,6 +24,7 @@ use preimage::preimage;
 const MAX_PAIRED: usize = 12;
 /// Up to this many counters that start at any value, a trace starts each as low as it can.
 const MAX_MINIMISED: usize = 64;
+const MAX_PUBLISHED: usize = 64;
 
 pub struct Counters<'a> {
     model: &'a Model,
@@ -33,6 +35,8 @@ pub struct Counters<'a> {
     raising: Vec<Vec<usize>>,
     lowering: Vec<Vec<usize>>,
     effort: u64,
+    /// How many ceilings other backends have been told of.
+    published: usize,
 }
 
 impl<'a> Counters<'a> {
@@ -46,7 +50,7 @@ impl<'a> Counters<'a> {
                 lowering[*counter as usize].extend((is_transfer || sum.constant < 0).then_some(position));
             }
         }
-        Counters { model, net, run: Run::new(net, pruning.live()), pruning, raising, lowering, effort: 0 }
+        Counters { model, net, run: Run::new(net, pruning.live()), pruning, raising, lowering, effort: 0, published: 0 }
     }
 
     fn has_initial(&self, region: &[Bounds]) -> bool {
@@ -192,6 +196,22 @@ impl Domain for Counters<'_> {
 
     fn termination(&self) -> Option<&'static str> {
         self.run.is_monotone.then_some("the net is monotone")
+    }
+
+    fn publish(&mut self, host: &Host) {
+        let mut terms = Terms::with_variables_of(&self.model.terms);
+        let lemmas = self.pruning.ceilings().take(MAX_PUBLISHED).skip(self.published).map(|(weights, limit)| {
+            let summands = weights.iter().map(|&(counter, weight)| {
+                let factors = [terms.int(weight), terms.var(self.model.globals[counter as usize])];
+                terms.apply(Op::Mul, &factors)
+            });
+            let summands = summands.collect_vec();
+            let (sum, limit) = (terms.sum(summands), terms.int(limit));
+            Lemma { site: Site::Everywhere, formula: terms.at_most(sum, limit) }
+        });
+        let lemmas = lemmas.collect_vec();
+        self.published += lemmas.len();
+        host.publish(self.model, &terms, lemmas);
     }
 
     fn trace(&self, bad: StateId) -> Result<Trace, Unknown> {

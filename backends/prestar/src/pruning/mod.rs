@@ -59,6 +59,11 @@ impl Pruning {
         self.effort + self.inequation.as_ref().map_or(0, Inequation::effort)
     }
 
+    /// Weighted sums of counters, each with a number that it never exceeds.
+    pub fn ceilings(&self) -> impl Iterator<Item = (&[(u32, u32)], i64)> {
+        self.facts.ceilings.iter().map(|ceiling| &ceiling.weights[..]).zip(self.limits.iter().copied())
+    }
+
     pub fn into_facts(self) -> Facts {
         self.facts
     }

@@ -6,9 +6,10 @@ use std::ops::ControlFlow;
 
 use itertools::Itertools;
 
+use super::narrow::{Unknowns, Visit};
 use super::{Interpreter, Refusal, State, View};
 use crate::evidence::{Binding, Step};
-use crate::{EvalError, LocationId, Pattern, RuleId, Sort, ThreadId, Value, VarId, Variable};
+use crate::{EvalError, LocationId, Op, Pattern, RuleId, Scope, Sort, ThreadId, Value, VarId};
 
 /// The most combinations of start values, or of one rule's choices, that are tried.
 pub const MAX_ENUMERATED: u64 = 1 << 24;
@@ -27,10 +28,15 @@ pub enum Stuck {
 impl Interpreter<'_> {
     /// Every initial state, with the values that it gives the free variables.
     pub fn initial_states(&self) -> Result<Vec<(Vec<Binding>, State)>, Stuck> {
-        let free = self.free_variables();
-        let mut states = Vec::new();
-        let vars = free.iter().map(|(_, var)| *var).collect_vec();
-        for values in self.combinations(&vars, &mut std::iter::empty(), |_, _| false)? {
+        let (free, mut states) = (self.free_variables(), Vec::new());
+        let blank = match self.state_with(&[]) {
+            Err(Refusal::Eval(error)) => return Err(error.into()),
+            other => other.expect("the initial values of a valid model are in range"),
+        };
+        let known = |op: &Op| self.leaf(View::new(&blank, &[]), op);
+        let conjuncts = self.model.terms.conjuncts(self.model.initial_constraint);
+        let unknowns = Unknowns { interpreter: self, places: &free, conjuncts: &conjuncts, known: &known };
+        let _ = self.combinations(unknowns, &mut std::iter::empty(), |_, _| false, &mut |values| {
             let bindings =
                 free.iter().zip(values).map(|(&(scope, var), value)| Binding { scope, var, value }).collect_vec();
             match self.start(&bindings) {
@@ -38,7 +44,8 @@ impl Interpreter<'_> {
                 Err(Refusal::Eval(error)) => return Err(error.into()),
                 Err(_) => {}
             }
-        }
+            Ok(ControlFlow::Continue(()))
+        })?;
         Ok(states)
     }
 
@@ -108,48 +115,46 @@ impl Interpreter<'_> {
         if hopeless(&[], &[]) {
             return Ok(ControlFlow::Continue(()));
         }
-        for choices in self.combinations(&rule.choices, &mut state.values(), hopeless)? {
+        let mut take = |choices: Vec<Value>| {
             let view = View { state, movers: &threads, choices: (&rule.choices, &choices) };
             if !self.eval_in(view, rule.guard)?.is_true() {
-                continue;
+                return Ok(ControlFlow::Continue(()));
             }
             let (step, mut next) = (Step { rule: id, threads: threads.clone(), choices }, state.clone());
             match self.step(&mut next, &step) {
-                Ok(()) if visit(step, next).is_break() => return Ok(ControlFlow::Break(())),
-                Err(Refusal::Eval(error)) => return Err(error.into()),
-                _ => {}
+                Ok(()) => Ok(visit(step, next)),
+                Err(Refusal::Eval(error)) => Err(error.into()),
+                Err(_) => Ok(ControlFlow::Continue(())),
+            }
+        };
+        if rule.choices.is_empty() {
+            return take(Vec::new());
+        }
+        let places = rule.choices.iter().map(|var| (Scope::Shared, *var)).collect_vec();
+        let known = |op: &Op| self.leaf(View::new(state, &threads), op);
+        let unknowns = Unknowns { interpreter: self, places: &places, conjuncts: &conjuncts, known: &known };
+        self.combinations(unknowns, &mut state.values(), hopeless, &mut take)
+    }
+
+    /// Shows `visit` every way to give the unknowns values that may fit, with names placed against
+    /// those in `present`. It leaves out those whose first few names are `hopeless`.
+    fn combinations(
+        &self,
+        unknowns: Unknowns,
+        present: &mut dyn Iterator<Item = &Value>,
+        hopeless: impl Fn(&[VarId], &[Value]) -> bool,
+        visit: &mut Visit,
+    ) -> Result<ControlFlow<()>, Stuck> {
+        let is_name = |var: &VarId| self.model.terms.variable(*var).sort == Sort::Name;
+        let vars = unknowns.places.iter().map(|(_, var)| *var);
+        for placed in self.placements(&vars.clone().filter(is_name).collect_vec(), present, hopeless)? {
+            let mut names = placed.into_iter();
+            let mut values = vars.clone().map(|var| is_name(&var).then(|| names.next()).flatten()).collect_vec();
+            if unknowns.complete(&mut values, visit)?.is_break() {
+                return Ok(ControlFlow::Break(()));
             }
         }
         Ok(ControlFlow::Continue(()))
-    }
-
-    /// Every way to give each variable a value of its sort, with names placed against those in
-    /// `present`. It leaves out those whose first few names are `hopeless`.
-    fn combinations<H: Fn(&[VarId], &[Value]) -> bool>(
-        &self,
-        vars: &[VarId],
-        present: &mut dyn Iterator<Item = &Value>,
-        hopeless: H,
-    ) -> Result<impl Iterator<Item = Vec<Value>> + use<H>, Stuck> {
-        let variable = |var: &VarId| self.model.terms.variable(*var);
-        let names = vars.iter().copied().filter(|var| variable(var).sort == Sort::Name).collect_vec();
-        let placements = self.placements(&names, present, hopeless)?;
-        let (mut digits, mut count) = (Vec::new(), placements.len() as u64);
-        for Variable { name, sort, .. } in vars.iter().map(variable) {
-            let size = if *sort == Sort::Name { Some(1) } else { sort.size() };
-            let size = size.filter(|size| size.saturating_mul(count) <= MAX_ENUMERATED);
-            let size = size.ok_or_else(|| Stuck::TooManyValues(name.clone()))?;
-            digits.push((sort.clone(), count, size));
-            count *= size;
-        }
-        Ok((0..count).map(move |n| {
-            let mut names = placements[n as usize % placements.len()].iter();
-            let values = digits.iter().map(|(sort, weight, size)| match sort {
-                Sort::Name => names.next().expect("each name has a place").clone(),
-                _ => sort.member(n / weight % size),
-            });
-            values.collect()
-        }))
     }
 
     /// One tuple of names for each way to order them among themselves, the constants and `present`.

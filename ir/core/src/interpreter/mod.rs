@@ -2,6 +2,7 @@
 
 mod enumerate;
 mod names;
+mod narrow;
 mod state;
 
 use std::cell::RefCell;
@@ -91,6 +92,12 @@ impl<'m> Interpreter<'m> {
 
     /// The initial state with these values.
     pub fn start(&self, bindings: &[Binding]) -> Result<State, Refusal> {
+        let state = self.state_with(bindings)?;
+        if self.holds(&state, &[], self.model.initial_constraint)? { Ok(state) } else { Err(Refusal::NotInitial) }
+    }
+
+    /// Like [`Interpreter::start`], but whatever the initial constraint says.
+    fn state_with(&self, bindings: &[Binding]) -> Result<State, Refusal> {
         let model = self.model;
         let threads =
             model.threads.values().map(|thread| Ok(vec![self.new_frame(thread.procedure, &mut [].into_iter())?]));
@@ -110,7 +117,7 @@ impl<'m> Interpreter<'m> {
                 return Err(Refusal::Malformed(format!("`{name}` cannot start at {value}")));
             }
         }
-        if self.holds(&state, &[], model.initial_constraint)? { Ok(state) } else { Err(Refusal::NotInitial) }
+        Ok(state)
     }
 
     /// The globals and thread parameters that may start at any value.

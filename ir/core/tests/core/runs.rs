@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use tribunal_ir::evidence::{Binding, Step};
 use tribunal_ir::interpreter::{Interpreter, Refusal, State, Stuck};
-use tribunal_ir::{Bits, Claim, Feature, Id, ModalNode, Model, RBig, RuleId, Scope, Shape, System, ThreadId, Value};
+use tribunal_ir::{
+    Bits, Claim, Feature, Id, ModalNode, Model, Op, RBig, RuleId, Scope, Shape, Sort, System, ThreadId, Value,
+};
 
 use crate::files::{load, parse};
 
@@ -167,4 +169,36 @@ fn a_shape_says_where_each_feature_is_used() {
     let shape = Shape::of(&parse("shape.tir", source).systems[0].model, None);
     let lines: Vec<_> = shape.features.iter().map(|(feature, span)| (*feature, span.line)).collect();
     assert_eq!(lines, [(Feature::Threads, 3), (Feature::Vectors, 2), (Feature::Nonlinear, 4)]);
+}
+
+#[test]
+fn comparisons_narrow_the_initial_states_without_losing_one() {
+    for seed in 0..300 {
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let (sort, comparisons) = match seed % 2 {
+            0 => (Sort::Range { lo: -3, hi: 6 }, &[Op::Eq, Op::Le, Op::Lt][..]),
+            _ => (Sort::BitVec(3), &[Op::Eq, Op::BvUle, Op::BvUlt, Op::BvSle, Op::BvSlt][..]),
+        };
+        let (mut model, size) = (Model::default(), sort.size().unwrap());
+        model.globals = ["a", "b"].map(|name| model.terms.declare(name, sort.clone())).into();
+        let (terms, vars) = (&mut model.terms, model.globals.clone());
+        let literals = Vec::from_iter((0..rng.usize(1..4)).map(|_| {
+            let sides = [(); 2].map(|()| match vars.get(rng.usize(..3)) {
+                Some(var) => terms.var(*var),
+                None => terms.constant(sort.member(rng.u64(..size))),
+            });
+            let atom = terms.apply(rng.choice(comparisons).unwrap().clone(), &sides);
+            if rng.bool() { atom } else { terms.not(atom) }
+        }));
+        model.initial_constraint = terms.and(literals);
+        let interpreter = Interpreter::new(&model);
+        let bind = |var, position| Binding { scope: Scope::Shared, var, value: sort.member(position) };
+        let all = (0..size * size)
+            .filter_map(|n| interpreter.start(&[bind(vars[0], n / size), bind(vars[1], n % size)]).ok());
+        let (all, found) = (HashSet::<State>::from_iter(all), interpreter.initial_states().unwrap());
+        assert!(
+            found.len() == all.len() && found.into_iter().map(|start| start.1).collect::<HashSet<_>>() == all,
+            "seed {seed}"
+        );
+    }
 }

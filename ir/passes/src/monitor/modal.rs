@@ -1,4 +1,4 @@
-//! `monitor`: turns a modal formula into bad states, by keeping what it demands in variables.
+//! Turns a modal formula into bad states, by keeping what it demands in variables.
 //!
 //! Each node that a step can lead to gets a flag, and a number for its scope if it can have one:
 //! 0 for none, `here` for the top frame, and for the frames below only their order. A call numbers
@@ -14,7 +14,7 @@ use tribunal_ir::{
     Scope, Sort, Table, Task, TermId, Terms, ThreadId, VarId,
 };
 
-use crate::{Applied, CarryError, Obstacle, Run, WayBack, keep_free_bindings};
+use crate::{Applied, Obstacle, SameRules};
 
 /// The most rules times boxes and their events.
 const MAX_WORK: usize = 20_000_000;
@@ -393,14 +393,5 @@ impl Monitor<'_> {
         for (key, duty) in &kept.later {
             duties.entry(*key).or_default().push(duty.read(terms, Scope::Mover(0)));
         }
-    }
-}
-
-struct SameRules;
-
-impl WayBack for SameRules {
-    fn run(&self, input: &Task, _: &Task, mut run: Run) -> Result<Run, CarryError> {
-        keep_free_bindings(&mut run.trace, &input.model);
-        Ok(run)
     }
 }
