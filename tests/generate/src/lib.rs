@@ -1,15 +1,21 @@
-//! Seeded random models, with small finite state spaces, and properties of them.
+//! Seeded random models and properties: in the IR, with small finite state spaces, and in each language.
 
+mod ctg;
+mod imp;
 mod modal;
 mod model;
 mod property;
+mod sd;
 mod tdl;
 mod term;
 mod walk;
 
+pub use ctg::{APPLETS, METHODS, applets, ctg};
+pub use imp::imp;
 pub use modal::modal;
 pub use model::model;
 pub use property::{Kind, property};
+pub use sd::sd;
 pub use tdl::tdl;
 pub use walk::walk;
 
