@@ -11,6 +11,7 @@ mod layout;
 mod nets;
 mod plugins;
 mod random_imp;
+mod routes;
 mod support;
 mod symbolic;
 mod tdl;

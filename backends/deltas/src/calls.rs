@@ -12,6 +12,7 @@ use crate::search::{Attempt, Outcome, Policy, Search, Stop};
 /// Recursion is followed at most this deep. A procedure that calls itself twice doubles the work
 /// with each level.
 const MAX_RECURSION: usize = 40;
+const COVERED_RECURSION: usize = 8;
 
 impl Search<'_, '_> {
     /// From a state that has just entered a procedure, the states after its return.
@@ -32,15 +33,17 @@ impl Search<'_, '_> {
         let depth = node.state.stack.iter().filter(|at| model.locations[**at].procedure == callee).count() - 1;
         if depth > 0 {
             self.has_choice = true;
-            let (Policy::Induct { rounds, .. } | Policy::Unroll { rounds }) = self.policy else {
-                return Ok(Vec::new());
+            let rounds = match self.policy {
+                Policy::Induct { rounds, .. } | Policy::Unroll { rounds } => rounds,
+                Policy::Cover => COVERED_RECURSION,
+                Policy::Survey => return Ok(Vec::new()),
             };
             if self.is_finished(&node.state, Need::Guess)? {
                 return Ok(self.close(node));
             }
             if depth > rounds.min(MAX_RECURSION) {
                 let reason = format!("no bound was found for the recursion of `{}`", model.procedures[callee].name);
-                if depth > MAX_RECURSION || matches!(self.policy, Policy::Induct { .. }) {
+                if depth > MAX_RECURSION || !matches!(self.policy, Policy::Unroll { .. }) {
                     return Err(Stop::Stuck(reason));
                 }
                 self.attempt.gap.get_or_insert(reason);

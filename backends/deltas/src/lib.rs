@@ -2,6 +2,7 @@
 //! describes what surrounds it.
 
 mod calls;
+mod cases;
 mod derive;
 mod explain;
 mod flow;

@@ -17,11 +17,13 @@ const CONCRETE_ROUNDS: usize = 64;
 /// In the first rounds, the solver is asked for a state that a round leaves as it is.
 const LASSO_ROUNDS: usize = 4;
 
+const MAX_PUBLISHED_SIZE: usize = 200;
+
 /// A loop that is being proved by induction.
-struct Loop {
-    at: LocationId,
+pub struct Loop {
+    pub at: LocationId,
     writes: Writes,
-    changed: Vec<VarId>,
+    pub changed: Vec<VarId>,
     anchors: Vec<Anchor>,
     anchor_values: Vec<(VarId, TermId)>,
 }
@@ -47,6 +49,7 @@ impl Search<'_, '_> {
                 }
                 Ok(out)
             }
+            Policy::Cover => self.induct(node, at, true),
             Policy::Induct { is_thorough, .. } if has_hints => self.induct(node, at, is_thorough),
             Policy::Induct { rounds, .. } => {
                 let trial = self.attempt.script.begin_trial();
@@ -97,9 +100,12 @@ impl Search<'_, '_> {
             return Ok(self.close(node));
         }
         let (hints, subject) = (&self.model.locations[at].hints, self.describe_loop(&node.state, at));
-        let guesses = self.survey(&node, &subject)?;
+        let cases = if self.policy == Policy::Cover { self.cases(&node, &subject)? } else { None };
+        let are_exact = cases.as_ref().is_some_and(|cases| cases.are_exact);
+        let guesses = if are_exact { Guesses::default() } else { self.survey(&node, &subject)? };
         let mut candidates = hints.invariants.iter().flat_map(|hint| self.machine.terms.conjuncts(*hint)).collect_vec();
         let hinted = candidates.clone();
+        candidates.extend(cases.map(|cases| cases.invariant));
         candidates.extend(guesses.equations);
         candidates.extend(guesses.others.into_iter().filter(|_| guesses_freely || hinted.is_empty()));
         candidates.extend(self.offered_at(at));
@@ -145,6 +151,7 @@ impl Search<'_, '_> {
         let mut rewriter: Rewriter = constants.into_iter().map(|(name, value)| (terms.var(*name), *value)).collect();
         let restate = |it: &TermId| Lemma { site: Site::At(subject.at), formula: rewriter.substitute(terms, *it) };
         let mut lemmas = invariants.iter().map(restate).collect_vec();
+        lemmas.retain(|lemma| terms.subterms([lemma.formula]).len() <= MAX_PUBLISHED_SIZE);
         lemmas.retain(|lemma| !self.offered.contains(lemma) && self.published.insert(*lemma));
         self.host.publish(self.model, terms, lemmas);
     }
@@ -192,7 +199,7 @@ impl Search<'_, '_> {
     }
 
     /// The state of any round: what the loop writes is forgotten, and the invariants are assumed.
-    fn enter(&mut self, node: &Node, subject: &Loop, invariants: &[TermId]) -> Node {
+    pub fn enter(&mut self, node: &Node, subject: &Loop, invariants: &[TermId]) -> Node {
         let mut state = node.state.clone();
         let unknowns = self.machine.forget(&mut state, &subject.changed);
         self.note_losses(&node.state, &subject.writes, &unknowns, format!("the loop {}", self.place(Some(subject.at))));
@@ -219,7 +226,7 @@ impl Search<'_, '_> {
             let is_hint = hinted.contains(&candidate);
             for node in nodes {
                 let claim = self.machine.read(&node.state, candidate, &subject.anchor_values);
-                let need = if is_hint { Need::Proof } else { Need::Guess };
+                let need = if is_hint || self.policy == Policy::Cover && candidates.len() == 1 { Need::Proof } else { Need::Guess };
                 let doubt = self.prover.doubt(&mut self.machine.terms, &node.state.facts, claim, need)?;
                 let Some((_, answer)) = doubt else { continue };
                 tracing::debug!(dropped = self.show(candidate), is_first, ?answer);

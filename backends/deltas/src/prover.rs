@@ -138,6 +138,14 @@ impl<'h> Prover<'h> {
         Ok((answer == Answer::Sat).then_some(solver))
     }
 
+    /// For a series of queries, each of which is worth so much.
+    pub fn solver(&mut self, need: Need) -> Result<Box<dyn Solver + 'h>, Unknown> {
+        self.queries += 1;
+        let mut solver = self.host.solver()?;
+        solver.set_time_limit(Some(need.patience().min(self.host.time_left().unwrap_or(Duration::MAX))))?;
+        Ok(solver)
+    }
+
     /// Each query has a solver of its own, so that none pays for the theories and lemmas of another.
     fn ask(
         &mut self,

@@ -19,17 +19,18 @@ pub enum Policy {
     Induct { rounds: usize, is_thorough: bool },
     /// Follows every loop for so many rounds. All states are real, so a failure is a violation.
     Unroll { rounds: usize },
+    /// Induction over all the cases that each loop's head can be in.
+    Cover,
     /// One pass over a loop's body, to see what it does. Nothing is proved.
     Survey,
 }
 
-const POLICIES: [Policy; 5] = [
-    Policy::Induct { rounds: 1, is_thorough: false },
-    Policy::Unroll { rounds: 4 },
-    Policy::Induct { rounds: 65, is_thorough: true },
-    Policy::Unroll { rounds: 40 },
-    Policy::Unroll { rounds: 260 },
-];
+const FIRST: Policy = Policy::Induct { rounds: 1, is_thorough: false };
+const THOROUGH: Policy = Policy::Induct { rounds: 65, is_thorough: true };
+const FOR_DELTAS: [Policy; 5] =
+    [FIRST, Policy::Unroll { rounds: 4 }, THOROUGH, Policy::Unroll { rounds: 40 }, Policy::Unroll { rounds: 260 }];
+const FOR_UNREACHABILITY: [Policy; 5] =
+    [FIRST, Policy::Unroll { rounds: 4 }, Policy::Cover, THOROUGH, Policy::Unroll { rounds: 40 }];
 
 /// Why an attempt ends early.
 pub enum Stop {
@@ -97,7 +98,7 @@ pub fn decide(task: &Task, host: &Host) -> Result<Evidence, Unknown> {
         host,
         offered: Vec::new(),
         published: FxHashSet::default(),
-        policy: POLICIES[0],
+        policy: FIRST,
         has_choice: false,
         has_sampled: false,
         derivations: Vec::new(),
@@ -127,8 +128,7 @@ impl Search<'_, '_> {
             }
         }
         let (start, mut first_reason) = (self.attempt.start.clone(), None);
-        // Other backends search deeper for bad states, and race with this one.
-        for policy in POLICIES.into_iter().take(if self.needs_termination() { POLICIES.len() } else { 3 }) {
+        for policy in if self.needs_termination() { FOR_DELTAS } else { FOR_UNREACHABILITY } {
             (self.policy, self.attempt) = (policy, Attempt::new(start.clone(), None));
             match self.derive() {
                 Ok(_) => return Ok(Evidence::DeltaProof(self.proof(proved))),
