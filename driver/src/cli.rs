@@ -26,6 +26,8 @@ pub struct Cli {
 pub enum Command {
     /// Decide every property of a model
     Check(Check),
+    /// Run every backend to its end, and tabulate them
+    Compare(crate::commands::compare::Arguments),
     /// Count the reachable states, transitions and deadlocks of a finite model
     Explore(Explore),
     /// Check saved evidence, running no backend

@@ -26,7 +26,7 @@ pub struct Story {
     pub ending: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Told {
     pub file: Option<String>,
     pub line: Option<u32>,

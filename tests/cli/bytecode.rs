@@ -54,11 +54,14 @@ fn a_misplaced_negation_is_found_at_its_line_and_the_fix_is_proved() {
     let report = sandbox.run(&["check", "card.ctg"]).stdout;
     assert_has(&report, "Signer.java:32");
     assert_has(&report, "free choices");
+    assert!(!report.contains("array bounds"), "{report}");
 
     sandbox.write("Signer.java", SIGNER.replace("!pin.isValidated() && slotOpen", "!(pin.isValidated() && slotOpen)"));
     compile(&sandbox, &["Signer.java"]);
     assert_eq!(verdicts(&sandbox, rules), "pin_before=holds");
-    assert_has(sandbox.run(&["check", "card.ctg"]).stdout, "array bounds");
+    let report = sandbox.run(&["check", "card.ctg"]).stdout;
+    assert_has(&report, "array bounds");
+    assert!(!report.contains("free choices"), "{report}");
 }
 
 #[test]

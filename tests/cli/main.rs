@@ -3,6 +3,7 @@
 mod applets;
 mod bytecode;
 mod commands;
+mod compare;
 mod deltas;
 mod evidence;
 mod examples;

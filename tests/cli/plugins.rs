@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::support::{Sandbox, assert_has};
 
-fn faulty() -> String {
+pub fn faulty() -> String {
     let name = format!("libfaulty_plugin.{}", std::env::consts::DLL_EXTENSION);
     std::env::current_exe().unwrap().with_file_name(name).to_str().unwrap().into()
 }

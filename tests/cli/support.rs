@@ -44,6 +44,10 @@ impl Sandbox {
         std::fs::write(self.path(name), content).unwrap();
     }
 
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tribunal"));
         command.args(args).current_dir(self.0.path()).env("RUST_BACKTRACE", "0");
@@ -81,4 +85,28 @@ impl Sandbox {
 #[track_caller]
 pub fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "no `{part}` in:\n{}", text.as_ref());
+}
+
+/// Text that means something in HTML, XML, CSV, Markdown, a URI or a shell. It is also a valid file name.
+pub const HOSTILE: &str = "=1+1,\"<img src=x onerror=alert(1)>'&amp;|*é* $(touch hit) `x` %j {0} [a](1)";
+
+/// A `.tir` model whose one property has this name, and is violated by a step with this label.
+pub fn model_naming(name: &str) -> String {
+    let sandbox = Sandbox::with("m.imp", "var x: 0..3 = 0;\nx := 3;\nsubject: assert x < 3;\n");
+    let quoted = format!("{name:?}");
+    sandbox.run(&["lower", "m.imp"]).stdout.replace("subject", &quoted).replace("\"x := 3\"", &quoted)
+}
+
+/// The page's body, which must be well-formed XML once its script is left out.
+pub fn page_body(page: &str) -> roxmltree::Document<'_> {
+    let body = &page[page.find("<main>").unwrap()..page.find("<footer>").unwrap()];
+    roxmltree::Document::parse(body).unwrap()
+}
+
+/// The text of each element with this tag.
+pub fn texts(document: &roxmltree::Document, tag: &str) -> Vec<String> {
+    let elements = document.descendants().filter(|node| node.has_tag_name(tag));
+    elements
+        .map(|node| node.descendants().filter(|node| node.is_text()).filter_map(|node| node.text()).collect())
+        .collect()
 }

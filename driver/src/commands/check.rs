@@ -13,6 +13,12 @@ use crate::registry::Registry;
 use crate::report::{self, Report, text};
 use crate::{files, saved, vacuity};
 
+pub struct Decided {
+    pub report: Report,
+    /// What went wrong and yet leaves the report worth printing, such as evidence that could not be saved.
+    pub ending: Result<(), Error>,
+}
+
 pub fn run(args: &Check, started: Instant) -> Result<Exit, Error> {
     let limits = Limits::new(&args.limits, started);
     // Taking a large model apart would only delay the exit.

@@ -2,6 +2,7 @@
 
 mod admit;
 mod check;
+pub mod compare;
 mod explore;
 mod list;
 mod lower;
@@ -15,6 +16,7 @@ use crate::error::{Error, Exit};
 pub fn run(command: Command, started: Instant) -> Result<Exit, Error> {
     match command {
         Command::Check(args) => check::run(&args, started),
+        Command::Compare(args) => compare::run(args, started),
         Command::Explore(args) => explore::run(&args, started),
         Command::Validate(args) => validate::run(&args, started),
         Command::Admit(args) => admit::run(&args, started),

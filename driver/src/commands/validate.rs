@@ -118,7 +118,7 @@ impl Entry {
                     result: Ruling::Accepted,
                     verdict,
                     reason: None,
-                    evidence: Some(EvidenceReport::new(support)),
+                    evidence: Some(EvidenceReport::new(&support)),
                 }
             }
             Err(stop) => {

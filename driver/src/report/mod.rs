@@ -2,12 +2,15 @@
 
 mod calls;
 mod chart;
+pub mod html;
+pub mod sources;
+pub mod table;
 pub mod text;
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tribunal_ir::Property;
 use tribunal_ir::evidence::Evidence;
 use tribunal_passes::Pass;
@@ -24,7 +27,7 @@ use crate::worker::Status;
 pub const FORMAT: u32 = 1;
 
 /// Ordered so that the greatest of a model's verdicts is the model's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Holds,
@@ -32,7 +35,7 @@ pub enum Verdict {
     Violated,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Report {
     format: u32,
     pub model: String,
@@ -42,7 +45,7 @@ pub struct Report {
     pub runs: Vec<RunReport>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct PropertyReport {
     pub name: String,
     pub verdict: Verdict,
@@ -52,13 +55,13 @@ pub struct PropertyReport {
     pub vacuous_because: Option<String>,
     pub reason: Option<String>,
     pub evidence: Option<EvidenceReport>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct EvidenceReport {
-    pub kind: &'static str,
+    pub kind: String,
     pub checked: bool,
     /// The solvers that the kernel asked.
     pub solvers: Vec<String>,
@@ -81,7 +84,7 @@ pub struct EvidenceReport {
     pub derivation: Option<Derivation>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct RunReport {
     pub property: String,
     pub backend: String,
@@ -93,6 +96,16 @@ pub struct RunReport {
     pub check_seconds: f64,
     pub peak_mb: u64,
     pub stats: BTreeMap<String, u64>,
+    /// In a comparison, an outline of the evidence of this run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Outline>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Outline {
+    pub kind: String,
+    pub checked: bool,
+    pub summary: String,
 }
 
 impl Verdict {
@@ -121,17 +134,17 @@ impl Report {
         let runs_by_property = runs.iter().into_group_map_by(|run| run.property);
         let properties = decisions.into_iter().zip(vacuities).enumerate().map(|(index, (decision, vacuity))| {
             let own_runs = runs_by_property.get(&index).map_or(&[][..], Vec::as_slice);
+            let evidence = decision.as_ref().map(|decision| &decision.support.claimed().evidence);
+            let verdict = evidence.map_or(Verdict::Unknown, Verdict::of);
             PropertyReport {
                 name: asked[index].name.clone(),
-                notes: asked[index].notes.clone(),
-                verdict: decision
-                    .as_ref()
-                    .map_or(Verdict::Unknown, |decision| Verdict::of(&decision.support.claimed().evidence)),
+                notes: notes(&asked[index].notes, verdict),
+                verdict,
                 backend: decision.as_ref().map(|decision| runs[decision.run].backend.clone()),
                 vacuous: vacuity.is_some(),
                 vacuous_because: vacuity,
                 reason: decision.is_none().then(|| why_unknown(own_runs)),
-                evidence: decision.map(|decision| EvidenceReport::new(decision.support)),
+                evidence: decision.map(|decision| EvidenceReport::new(&decision.support)),
             }
         });
         let properties = properties.collect_vec();
@@ -142,6 +155,18 @@ impl Report {
             .map(|run| RunReport::new(&asked[run.property].name, run));
         Report { format: FORMAT, model, verdict, seconds, properties, runs: runs.collect() }
     }
+}
+
+/// A note that begins by naming a verdict is for that verdict only.
+fn notes(notes: &[String], verdict: Verdict) -> Vec<String> {
+    let conditions = [("if violated: ", Verdict::Violated), ("if it holds: ", Verdict::Holds)];
+    let applying = notes.iter().filter_map(|note| {
+        match conditions.iter().find_map(|(preface, meant)| Some((note.strip_prefix(preface)?, *meant))) {
+            Some((note, meant)) => (meant == verdict).then_some(note),
+            None => Some(note),
+        }
+    });
+    applying.map(String::from).collect()
 }
 
 /// What stopped each backend and how far it got. Those that do not apply matter only if none does.
@@ -155,8 +180,8 @@ fn why_unknown(runs: &[&Run]) -> String {
 }
 
 impl EvidenceReport {
-    pub fn new(support: Support) -> EvidenceReport {
-        let mut report = EvidenceReport { kind: support.claimed().evidence.kind(), ..EvidenceReport::default() };
+    pub fn new(support: &Support) -> EvidenceReport {
+        let mut report = EvidenceReport { kind: support.claimed().evidence.kind().into(), ..EvidenceReport::default() };
         if let Evidence::Exhaustion { states } = support.claimed().evidence {
             report.states = Some(states);
         }
@@ -165,14 +190,14 @@ impl EvidenceReport {
             Support::Unchecked(claimed, reason) => {
                 return EvidenceReport {
                     trusted_passes: pass_names(&claimed.passes),
-                    unchecked_because: Some(reason),
+                    unchecked_because: Some(reason.clone()),
                     ..report
                 };
             }
         };
-        (report.checked, report.solvers) = (true, judgement.checked.solvers);
+        (report.checked, report.solvers) = (true, judgement.checked.solvers.clone());
         report.trusted_passes = pass_names(&judgement.checked.trusted_passes);
-        match judgement.witness {
+        match judgement.witness.clone() {
             Some(Witness::Run(story)) => {
                 (report.initial, report.steps) = (Some(story.initial), Some(story.steps));
                 (report.loop_start, report.ending) = (story.loop_start, Some(story.ending));
@@ -185,7 +210,23 @@ impl EvidenceReport {
     }
 }
 
+impl Outline {
+    pub fn new(support: &Support) -> Outline {
+        let evidence = EvidenceReport::new(support);
+        Outline { summary: text::summary(&evidence), checked: evidence.checked, kind: evidence.kind }
+    }
+}
+
 impl RunReport {
+    /// The backend, with its solver if it has one.
+    pub fn entrant(&self) -> String {
+        self.solver.as_ref().map_or(self.backend.clone(), |solver| format!("{} with {solver}", self.backend))
+    }
+
+    pub fn is_decisive(&self) -> bool {
+        matches!(self.status, Status::Holds | Status::Violated)
+    }
+
     fn new(property: &str, run: Run) -> RunReport {
         RunReport {
             property: property.into(),
@@ -198,6 +239,7 @@ impl RunReport {
             check_seconds: seconds(run.check_time),
             peak_mb: run.peak_bytes.div_ceil(1 << 20),
             stats: run.counts.into_iter().collect(),
+            evidence: None,
         }
     }
 }

@@ -38,12 +38,16 @@ pub fn verdict(verdict: Verdict) -> &'static str {
     }
 }
 
+pub fn status(status: Status) -> String {
+    format!("{status:?}").to_lowercase()
+}
+
 pub fn check(report: &Report, explain: bool) -> String {
     let runs = report.runs.iter().into_group_map_by(|run| &run.property);
     let runs_of = |property: &PropertyReport| runs.get(&property.name).into_iter().flatten();
     let rows = report.properties.iter().map(|property| {
         let mut row = vec![verdict(property.verdict).into(), property.name.clone()];
-        let winner = runs_of(property).find(|run| Some(&run.backend) == property.backend.as_ref());
+        let winner = runs_of(property).find(|run| run.is_decisive() && Some(&run.backend) == property.backend.as_ref());
         match winner.zip(property.evidence.as_ref()) {
             Some((run, evidence)) => {
                 row.extend([run.backend.clone(), format!("{:.2} s", run.seconds), summary(evidence)])
@@ -52,7 +56,14 @@ pub fn check(report: &Report, explain: bool) -> String {
         }
         row
     });
-    let mut text = table(&rows.collect_vec());
+    table(&rows.collect_vec()) + &remarks(report, explain)
+}
+
+/// What follows the verdicts: notes, warnings, counterexamples and advice.
+pub fn remarks(report: &Report, explain: bool) -> String {
+    let runs = report.runs.iter().into_group_map_by(|run| &run.property);
+    let runs_of = |property: &PropertyReport| runs.get(&property.name).into_iter().flatten();
+    let mut text = String::new();
     for property in &report.properties {
         if !property.notes.is_empty() {
             let notes = property.notes.iter().map(|note| vec![format!("  {note}")]);
@@ -165,7 +176,7 @@ fn run(evidence: &EvidenceReport, steps: &[Told], whole: bool) -> Vec<Vec<String
                 fit(changes(&step.changes), MAX_STATE_CHARS),
             ]
         }
-        None => vec![text],
+        None => vec![String::new(), String::new(), text],
     };
     let tree = super::calls::tree(steps, whole).map(|tree| tree.into_iter().map(branch).collect());
     rows.extend(tree.unwrap_or_else(|| stretch(0, loop_start)));
@@ -177,11 +188,11 @@ fn run(evidence: &EvidenceReport, steps: &[Told], whole: bool) -> Vec<Vec<String
     rows
 }
 
-fn place(file: &Option<String>, line: Option<u32>) -> String {
+pub fn place(file: &Option<String>, line: Option<u32>) -> String {
     file.as_ref().zip(line).map(|(file, line)| format!("{file}:{line}")).unwrap_or_default()
 }
 
-fn effects(step: &Told) -> String {
+pub fn effects(step: &Told) -> String {
     let mut spawned = step.spawned.iter().map(|new| match &new.arguments[..] {
         [] => new.thread.clone(),
         arguments => format!("{}({})", new.thread, arguments.join(", ")),
@@ -190,10 +201,10 @@ fn effects(step: &Told) -> String {
     [changes(&step.changes)].into_iter().filter(|changes| !changes.is_empty()).chain(starts).join("; ")
 }
 
-fn changes(changes: &[Change]) -> String {
+pub fn changes(changes: &[Change]) -> String {
     changes.iter().map(|change| format!("{} = {}", change.variable, change.value)).join(", ")
 }
 
-pub(super) fn clipped(text: String, limit: usize) -> String {
+pub fn clipped(text: String, limit: usize) -> String {
     text.char_indices().nth(limit).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
 }
