@@ -25,7 +25,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Decide every property of a model
-    Check(Check),
+    Check(crate::commands::check::Arguments),
     /// Run every backend to its end, and tabulate them
     Compare(crate::commands::compare::Arguments),
     /// Count the reachable states, transitions and deadlocks of a finite model
@@ -38,6 +38,8 @@ pub enum Command {
     Lower(Lower),
     /// List a model's properties, their shapes and the backends that apply
     Properties(Properties),
+    /// Check many models, for CI and benchmarking
+    Suite(Box<crate::commands::suite::Arguments>),
     /// List the backends and solvers
     Plugins(Plugins),
     #[command(hide = true)]
@@ -240,17 +242,17 @@ pub enum Emit {
     Horn,
 }
 
-fn setting(text: &str) -> Result<(String, String), &'static str> {
+pub fn setting(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().into(), value.trim().into())).ok_or("expected NAME=VALUE")
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     const CENTURY: f64 = 3.2e9;
     let seconds = text.parse().ok().filter(|seconds| *seconds > 0.0).ok_or("expected a positive number of seconds")?;
     Ok(Duration::from_secs_f64(f64::min(seconds, CENTURY)))
 }
 
-fn size(text: &str) -> Result<u64, &'static str> {
+pub fn size(text: &str) -> Result<u64, &'static str> {
     let bytes = parse_size::Config::new().with_binary().parse_size(text);
     bytes.ok().filter(|bytes| *bytes >= 1 << 20).ok_or("expected a size of at least 1M, such as 512M or 4G")
 }

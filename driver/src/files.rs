@@ -3,7 +3,7 @@
 use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use crate::error::Error;
 
@@ -20,14 +20,28 @@ pub fn read(path: &Path, max_mebibytes: u64) -> Result<Vec<u8>, Error> {
 /// Either the whole new content is there afterwards, or the old file is untouched.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     let write = || -> io::Result<()> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder_of(path);
         let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         Ok(())
     };
-    write().map_err(|error| Error::Usage(format!("cannot write {}: {error}", path.display())))
+    write().map_err(|error| cannot_write(path, error))
+}
+
+pub fn cannot_write(path: &Path, error: io::Error) -> Error {
+    Error::Usage(format!("cannot write {}: {error}", path.display()))
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The path from the working folder if it lies below that, so that it is the same in every checkout.
+pub fn tidy(path: &Path) -> PathBuf {
+    let below = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+    below.unwrap_or(path).components().filter(|part| *part != Component::CurDir).collect()
 }
 
 /// A reader that has gone away is no error: the exit code still tells the verdict.

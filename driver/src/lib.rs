@@ -1,6 +1,7 @@
 //! The `tribunal` command: it reads a model, runs backends in workers, has the kernel check what
 //! they claim, and reports.
 
+mod cache;
 mod cli;
 mod commands;
 mod error;

@@ -2,6 +2,7 @@
 
 mod applets;
 mod bytecode;
+mod cache;
 mod commands;
 mod compare;
 mod deltas;
@@ -13,6 +14,7 @@ mod nets;
 mod plugins;
 mod random_imp;
 mod routes;
+mod suite;
 mod support;
 mod symbolic;
 mod tdl;

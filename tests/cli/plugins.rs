@@ -90,7 +90,7 @@ fn plugins_come_from_the_users_folder_and_never_from_the_working_one() {
 }
 
 /// The state of each live process whose working folder is this one.
-fn processes_in(folder: &Path) -> Vec<String> {
+pub fn processes_in(folder: &Path) -> Vec<String> {
     let all = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
     let here = all.filter(|process| process.join("cwd").read_link().is_ok_and(|cwd| cwd == *folder));
     here.filter_map(|process| {
@@ -99,7 +99,7 @@ fn processes_in(folder: &Path) -> Vec<String> {
     .collect()
 }
 
-fn eventually(condition: impl Fn() -> bool) -> bool {
+pub fn eventually(condition: impl Fn() -> bool) -> bool {
     (0..6000).any(|_| {
         std::thread::sleep(Duration::from_millis(10));
         condition()

@@ -32,12 +32,13 @@ pub fn run(args: &Admit, started: Instant) -> Result<Exit, Error> {
         return Err(Error::Usage(format!("{} has no applet `{}` with both code and a spec", input.name, args.applet)));
     };
     let mut saved = saved::read(&args.proof)?;
-    let proofs =
-        input.properties().filter(|(model, property)| rests_on_specs(model, property)).filter_map(|(_, property)| {
+    let proofs = input.properties().filter(|(model, property)| rests_on_specs(model, property)).filter_map(
+        |(model, property)| {
             let position =
                 saved.iter().position(|(name, claimed)| *name == property.name && claimed.evidence.is_proof())?;
-            Some((property, saved.swap_remove(position).1))
-        });
+            Some(((model, property), saved.swap_remove(position).1))
+        },
+    );
     let (decompositions, proofs): (Vec<_>, Vec<_>) = proofs.unzip();
     if proofs.is_empty() {
         return Err(Error::Usage(format!(
@@ -49,7 +50,7 @@ pub fn run(args: &Admit, started: Instant) -> Result<Exit, Error> {
 
     let registry = Registry::discover(&options.common.plugin, limits.time_left())?;
     let mut results = check::portfolio(options, &registry, limits)?.decide(&[spec]);
-    let names = decompositions.iter().map(|property| &property.name);
+    let names = decompositions.iter().map(|(_, property)| &property.name);
     for judged in validate::judge_all(&input, names.zip(proofs), &registry, &options.solver, false, limits)? {
         let judged = judged.map_err(|stop| (stop.status, format!("the proof does not fit this file: {}", stop.reason)));
         let (status, reason) =
@@ -58,7 +59,7 @@ pub fn run(args: &Admit, started: Instant) -> Result<Exit, Error> {
         runs.push(Run { status, reason, ..Run::new(decisions.len(), "saved".into()) });
         decisions.push(judged.ok().map(|support| Decision { run: runs.len() - 1, support }));
     }
-    let asked = [spec.1].into_iter().chain(decompositions).collect_vec();
+    let asked = [spec].into_iter().chain(decompositions).collect_vec();
     let saving = check::save(options, &asked, &results);
     let report =
         Report::new(input.name.clone(), &asked, results, vec![None; asked.len()], report::seconds(started.elapsed()));

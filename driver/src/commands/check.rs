@@ -1,17 +1,28 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use clap::Args;
 use itertools::Itertools;
-use tribunal_ir::Property;
 
+use crate::cache::Cache;
 use crate::cli::{Certify, Check};
 use crate::error::{Error, Exit};
 use crate::input::Input;
 use crate::limits::Limits;
-use crate::portfolio::{Portfolio, Results, Support};
+use crate::portfolio::{Portfolio, Question, Results, Support};
 use crate::registry::Registry;
 use crate::report::{self, Report, text};
 use crate::{files, saved, vacuity};
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Arguments {
+    #[command(flatten)]
+    check: Check,
+    /// Keep evidence in this folder, and check it again in place of a search
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+}
 
 pub struct Decided {
     pub report: Report,
@@ -19,26 +30,37 @@ pub struct Decided {
     pub ending: Result<(), Error>,
 }
 
-pub fn run(args: &Check, started: Instant) -> Result<Exit, Error> {
+pub fn run(Arguments { check: args, cache }: &Arguments, started: Instant) -> Result<Exit, Error> {
     let limits = Limits::new(&args.limits, started);
     // Taking a large model apart would only delay the exit.
     let input = std::mem::ManuallyDrop::new(Input::load(&args.model, limits.time_left())?);
-    let questions = input.questions()?;
-    let registry = Registry::discover(&args.common.plugin, limits.time_left())?;
-    let portfolio = portfolio(args, &registry, limits)?;
-    let results = portfolio.decide(&questions);
-    let vacuities = vacuity::find(&portfolio, &questions, &results);
-
-    let asked = questions.iter().map(|(_, property)| *property).collect_vec();
-    // The verdicts are printed even if they cannot be saved.
-    let saving = save(args, &asked, &results);
-    let report = Report::new(input.name.clone(), &asked, results, vacuities, report::seconds(started.elapsed()));
+    let Decided { report, ending } = decide(args, cache.as_deref(), &input, limits, started)?;
     if args.common.json {
         report::print_json(&report)
     } else {
         files::print(&text::check(&report, args.proofs.explain))
     }?;
-    saving.map(|()| report.verdict.exit())
+    ending.map(|()| report.verdict.exit())
+}
+
+pub fn decide(
+    args: &Check,
+    cache: Option<&Path>,
+    input: &Input,
+    limits: Limits,
+    started: Instant,
+) -> Result<Decided, Error> {
+    let questions = input.questions()?;
+    let registry = Registry::discover(&args.common.plugin, limits.time_left())?;
+    let portfolio = portfolio(args, &registry, limits)?;
+    let results = match cache {
+        Some(folder) => Cache::new(folder, &args.model).decide(&portfolio, &questions),
+        None => portfolio.decide(&questions),
+    };
+    let vacuities = vacuity::find(&portfolio, &questions, &results);
+    let ending = save(args, &questions, &results);
+    let report = Report::new(input.name.clone(), &questions, results, vacuities, report::seconds(started.elapsed()));
+    Ok(Decided { report, ending })
 }
 
 pub fn portfolio<'a>(args: &'a Check, registry: &'a Registry, limits: Limits) -> Result<Portfolio<'a>, Error> {
@@ -59,11 +81,11 @@ pub fn portfolio<'a>(args: &'a Check, registry: &'a Registry, limits: Limits) ->
     })
 }
 
-pub fn save(args: &Check, asked: &[&Property], results: &Results) -> Result<(), Error> {
+pub fn save(args: &Check, asked: &[Question], results: &Results) -> Result<(), Error> {
     let decided = asked
         .iter()
         .zip(&results.decisions)
-        .filter_map(|(property, decision)| Some((&property.name[..], &decision.as_ref()?.support)));
+        .filter_map(|((_, property), decision)| Some((&property.name[..], &decision.as_ref()?.support)));
     let decided = decided.collect_vec();
 
     save_evidence(args.evidence.as_deref(), &decided).and(save_queries(args.proofs.queries.as_deref(), &decided))

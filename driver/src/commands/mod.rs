@@ -1,11 +1,12 @@
 //! One module for each command.
 
 mod admit;
-mod check;
+pub mod check;
 pub mod compare;
 mod explore;
 mod list;
 mod lower;
+pub mod suite;
 mod validate;
 
 use std::time::Instant;
@@ -22,6 +23,7 @@ pub fn run(command: Command, started: Instant) -> Result<Exit, Error> {
         Command::Admit(args) => admit::run(&args, started),
         Command::Lower(args) => lower::run(&args).map(|()| Exit::Success),
         Command::Properties(args) => list::properties(&args).map(|()| Exit::Success),
+        Command::Suite(args) => suite::run(&args, started),
         Command::Plugins(args) => list::plugins(&args).map(|()| Exit::Success),
         Command::Worker => {
             crate::worker::serve().map(|()| Exit::Success).map_err(|error| Error::Internal(error.to_string()))

@@ -68,7 +68,6 @@ pub struct Results {
     pub decisions: Vec<Option<Decision>>,
     pub runs: Vec<Run>,
     /// For each property, what could seed a later search.
-    #[allow(dead_code, reason = "nothing stores them yet")]
     pub lemmas: Vec<Vec<Lemmas>>,
 }
 
@@ -127,7 +126,6 @@ impl Portfolio<'_> {
     }
 
     /// Runs each backend on each solver to its end, with no help from the others.
-    #[allow(dead_code, reason = "no command compares yet")]
     pub fn compare(&self, questions: &[Question], solvers: &[&Plugin]) -> Vec<(Run, Option<Support>)> {
         let mut race = Race::new(self, questions, false);
         race.enter(0..questions.len(), solvers);

@@ -11,16 +11,15 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use tribunal_ir::Property;
 use tribunal_ir::evidence::Evidence;
 use tribunal_passes::Pass;
 
 use crate::error::{Error, Exit};
 use crate::files;
-use crate::portfolio::{Results, Run, Support};
+use crate::portfolio::{Question, Results, Run, Support};
 use crate::progress::how_far;
 use crate::sequents::Derivation;
-use crate::witness::{Change, Lemma, Told, Witness};
+use crate::witness::{self, Change, Lemma, Told, Witness};
 use crate::worker::Status;
 
 /// The version of every JSON document.
@@ -48,6 +47,9 @@ pub struct Report {
 #[derive(Serialize, Deserialize)]
 pub struct PropertyReport {
     pub name: String,
+    /// Where the property is stated.
+    pub file: Option<String>,
+    pub line: Option<u32>,
     pub verdict: Verdict,
     pub backend: Option<String>,
     pub vacuous: bool,
@@ -125,7 +127,7 @@ impl Verdict {
 impl Report {
     pub fn new(
         model: String,
-        asked: &[&Property],
+        asked: &[Question],
         results: Results,
         vacuities: Vec<Option<String>>,
         seconds: f64,
@@ -136,9 +138,13 @@ impl Report {
             let own_runs = runs_by_property.get(&index).map_or(&[][..], Vec::as_slice);
             let evidence = decision.as_ref().map(|decision| &decision.support.claimed().evidence);
             let verdict = evidence.map_or(Verdict::Unknown, Verdict::of);
+            let (model, property) = asked[index];
+            let (file, line) = witness::place(model, property.span);
             PropertyReport {
-                name: asked[index].name.clone(),
-                notes: notes(&asked[index].notes, verdict),
+                name: property.name.clone(),
+                file,
+                line,
+                notes: notes(&property.notes, verdict),
                 verdict,
                 backend: decision.as_ref().map(|decision| runs[decision.run].backend.clone()),
                 vacuous: vacuity.is_some(),
@@ -152,7 +158,7 @@ impl Report {
         let runs = runs
             .into_iter()
             .sorted_by_key(|run| run.property)
-            .map(|run| RunReport::new(&asked[run.property].name, run));
+            .map(|run| RunReport::new(&asked[run.property].1.name, run));
         Report { format: FORMAT, model, verdict, seconds, properties, runs: runs.collect() }
     }
 }
@@ -218,8 +224,16 @@ impl Outline {
 }
 
 impl RunReport {
-    /// The backend, with its solver if it has one.
+    /// Whether it is only a new check of evidence from the cache.
+    pub fn is_cached(&self) -> bool {
+        self.stats.contains_key("cached")
+    }
+
+    /// Whose time this is: the backend's, with its solver if it has one.
     pub fn entrant(&self) -> String {
+        if self.is_cached() {
+            return "the cache".into();
+        }
         self.solver.as_ref().map_or(self.backend.clone(), |solver| format!("{} with {solver}", self.backend))
     }
 

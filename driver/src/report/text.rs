@@ -50,7 +50,8 @@ pub fn check(report: &Report, explain: bool) -> String {
         let winner = runs_of(property).find(|run| run.is_decisive() && Some(&run.backend) == property.backend.as_ref());
         match winner.zip(property.evidence.as_ref()) {
             Some((run, evidence)) => {
-                row.extend([run.backend.clone(), format!("{:.2} s", run.seconds), summary(evidence)])
+                let finder = format!("{}{}", run.backend, if run.is_cached() { " (cached)" } else { "" });
+                row.extend([finder, format!("{:.2} s", run.seconds), summary(evidence)])
             }
             None => row.extend(property.reason.clone()),
         }

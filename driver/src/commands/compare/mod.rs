@@ -89,10 +89,10 @@ pub fn decide(args: &mut Check, input: &Input, limits: Limits, started: Instant)
     }
     let results = Results { decisions, runs, ..Results::default() };
     let vacuities = vacuity::find(&portfolio, &questions, &results);
-    let asked = questions.iter().map(|(_, property)| *property).collect_vec();
-    let mut ending = check::save(args, &asked, &results);
+    let mut ending = check::save(args, &questions, &results);
 
-    let mut report = Report::new(input.name.clone(), &asked, results, vacuities, report::seconds(started.elapsed()));
+    let mut report =
+        Report::new(input.name.clone(), &questions, results, vacuities, report::seconds(started.elapsed()));
     report.runs.iter_mut().zip(outlines).for_each(|(run, outline)| run.evidence = outline);
     for (property, contradiction) in report.properties.iter_mut().zip(contradictions) {
         if let Some(contradiction) = contradiction {

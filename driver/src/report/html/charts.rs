@@ -1,5 +1,6 @@
 //! Charts of times, as inline SVG.
 
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use crate::report::text;
@@ -83,4 +84,79 @@ pub fn bars(groups: &[(&str, Vec<Bar>)]) -> Markup {
         } }
     };
     figure("The time of each run", [axis.length, height], [184.0, 170.0], content)
+}
+
+/// For each task, the time in which this entrant decided it, if it did.
+pub struct Series {
+    pub name: String,
+    pub times: Vec<Option<f64>>,
+}
+
+const PLOT_HEIGHT: f64 = 340.0;
+/// The width of the strip for tasks that were not decided.
+const BEYOND: f64 = 40.0;
+
+fn time_axis(series: &[Series], length: f64) -> Axis {
+    Axis::over(series.iter().flat_map(|series| &series.times).flatten().copied(), length)
+}
+
+fn level_grid(ticks: impl Iterator<Item = (f64, String)>, width: f64) -> Markup {
+    html! { @for (y, label) in ticks {
+        path.grid d={ "M0 " (PLOT_HEIGHT - y) "H" (width) } {}
+        text.quiet x="-6" y=(PLOT_HEIGHT - y + 4.0) text-anchor="end" { (label) }
+    } }
+}
+
+/// How many tasks each series decides within a time.
+pub fn cactus(series: &[Series]) -> Markup {
+    const WIDTH: f64 = 440.0;
+    let axis = time_axis(series, PLOT_HEIGHT);
+    let most = series.iter().map(|series| series.times.iter().flatten().count()).max().unwrap_or(0).max(1);
+    let strides = (0..).flat_map(|exponent| [1, 2, 5].map(|digit| digit * 10usize.pow(exponent)));
+    let stride = strides.into_iter().find(|stride| most <= 8 * stride).unwrap_or(most);
+    let x = |count: usize| (count as f64 / most as f64 * WIDTH * 10.0).round() / 10.0;
+    let content = html! {
+        (level_grid(axis.ticks(), WIDTH))
+        (upright_grid((0..=most).step_by(stride).map(|count| (x(count), count.to_string())), PLOT_HEIGHT))
+        text.quiet x=(WIDTH / 2.0) y=(PLOT_HEIGHT + 36.0) text-anchor="middle" { "properties decided, fastest first" }
+        @for (index, series) in series.iter().enumerate() {
+            @let times = series.times.iter().flatten().copied().sorted_by(f64::total_cmp).collect_vec();
+            @let points = (1..).zip(&times).map(|(count, time)| (x(count), PLOT_HEIGHT - axis.at(*time))).collect_vec();
+            g class={ "series tone-" (index % 9) } {
+                polyline points=(points.iter().map(|(x, y)| format!("{x},{y}")).join(" ")) {}
+                @if let Some((x, y)) = points.last() { circle cx=(x) cy=(y) r="3" {} }
+                circle cx=(WIDTH + 20.0) cy=(index * 18) r="5" {}
+            }
+            text x=(WIDTH + 30.0) y=(index * 18 + 4) { (text::clipped(series.name.clone(), 20)) " (" (times.len()) ")" }
+        }
+    };
+    html! { figure {
+        figcaption { "Cactus plot" }
+        (figure("Properties decided against time", [WIDTH, PLOT_HEIGHT], [52.0, 190.0], content))
+    } }
+}
+
+/// A dot for each task, at the times of two series. The reader can choose others than `axes`.
+pub fn scatter(series: &[Series], tasks: &[String], axes: [usize; 2]) -> Markup {
+    let axis = time_axis(series, PLOT_HEIGHT - BEYOND);
+    let ticks = || axis.ticks().chain([(PLOT_HEIGHT, "never".into())]);
+    let content = html! {
+        (level_grid(ticks(), PLOT_HEIGHT))
+        (upright_grid(ticks(), PLOT_HEIGHT))
+        path.diagonal d={ "M0 " (PLOT_HEIGHT) "L" (PLOT_HEIGHT) " 0" } {}
+        text.quiet x=(PLOT_HEIGHT / 2.0) y=(PLOT_HEIGHT + 36.0) text-anchor="middle" { "above the diagonal, x is faster" }
+        g transform={ "matrix(1 0 0 -1 0 " (PLOT_HEIGHT) ")" } { @for (task, name) in tasks.iter().enumerate() {
+            @let at = series.iter().map(|it| it.times[task].map_or(PLOT_HEIGHT, |time| axis.at(time))).collect_vec();
+            circle.dot cx=(at[axes[0]]) cy=(at[axes[1]]) r="4" data-at=(at.iter().join(" ")) { title { (name) } }
+        } }
+    };
+    html! { figure.scatter {
+        figcaption { "Scatter plot" }
+        @for (name, chosen) in ["x", "y"].into_iter().zip(axes) { label { (name) " "
+            select data-moves={ "c" (name) } autocomplete="off" { @for (index, series) in series.iter().enumerate() {
+                option selected=[(index == chosen).then_some("")] { (series.name) }
+            } }
+        } }
+        (figure("The times of two backends on each property", [PLOT_HEIGHT; 2], [52.0, 24.0], content))
+    } }
 }

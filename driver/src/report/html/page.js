@@ -26,3 +26,19 @@ document.addEventListener("focusin", ({ target }) => {
   const pane = line.closest(".pane");
   pane.scrollTop = line.offsetTop - pane.clientHeight / 2;
 });
+
+for (const choice of document.querySelectorAll(".scatter select")) {
+  choice.addEventListener("change", () => {
+    for (const dot of choice.closest(".scatter").querySelectorAll(".dot")) {
+      dot.setAttribute(choice.dataset.moves, dot.dataset.at.split(" ")[choice.selectedIndex]);
+    }
+  });
+}
+
+// A link to a model opens its evidence.
+function reveal(hash) {
+  const model = document.getElementById(hash.slice(1));
+  if (model) model.open = true;
+}
+document.addEventListener("click", ({ target }) => target.hash && reveal(target.hash));
+reveal(location.hash);
