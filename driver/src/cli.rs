@@ -40,8 +40,12 @@ pub enum Command {
     Properties(Properties),
     /// Check many models, for CI and benchmarking
     Suite(Box<crate::commands::suite::Arguments>),
-    /// List the backends and solvers
-    Plugins(Plugins),
+    /// List the backends and solvers, start a new one, or test one
+    Plugins(crate::commands::plugins::Plugins),
+    /// Print a script that completes this command in a shell
+    Completions(crate::commands::manual::Completions),
+    /// Write the man pages
+    Manual(crate::commands::manual::Manual),
     #[command(hide = true)]
     Worker,
 }
@@ -134,12 +138,6 @@ pub struct Lower {
 pub struct Properties {
     #[command(flatten)]
     pub model: ModelArgs,
-    #[command(flatten)]
-    pub common: CommonArgs,
-}
-
-#[derive(Args)]
-pub struct Plugins {
     #[command(flatten)]
     pub common: CommonArgs,
 }

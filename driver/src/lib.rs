@@ -1,5 +1,21 @@
-//! The `tribunal` command: it reads a model, runs backends in workers, has the kernel check what
-//! they claim, and reports.
+//! Tribunal as a library: load a model, run backends on it, and read the checked results.
+//!
+//! ```no_run
+//! use tribunal::{LoadOptions, Options, Verdict, Workbench};
+//!
+//! fn main() -> Result<(), tribunal::Error> {
+//!     let workbench = Workbench::start();
+//!     let model = workbench.load("peterson.imp", &LoadOptions::default())?;
+//!     let mut options = Options::default();
+//!     options.timeout = Some(std::time::Duration::from_secs(60));
+//!     for property in workbench.check(&model, &options)?.properties {
+//!         if property.verdict != Verdict::Holds {
+//!             println!("{} is {:?}", property.name, property.verdict);
+//!         }
+//!     }
+//!     Ok(())
+//! }
+//! ```
 
 mod cache;
 mod cli;
@@ -8,6 +24,7 @@ mod error;
 mod files;
 mod inductions;
 mod input;
+mod library;
 mod limits;
 mod naming;
 mod portfolio;
@@ -29,29 +46,36 @@ use clap::Parser;
 use tracing::level_filters::LevelFilter;
 
 use crate::cli::Cli;
-use crate::error::Error;
+use crate::error::Exit;
+
+pub use library::{Error, LoadOptions, Model, Options, PropertyResult, Results, RunResult, Verdict, Workbench};
 
 /// Frontends recurse up to their stated limits of nesting.
 const STACK_BYTES: usize = 256 << 20;
 
 /// Runs the command line of this process.
+#[doc(hidden)]
 pub fn main() -> ExitCode {
+    ExitCode::from(run() as u8)
+}
+
+fn run() -> Exit {
     let started = Instant::now();
     let cli = Cli::parse();
     let level = [LevelFilter::OFF, LevelFilter::INFO, LevelFilter::DEBUG].get(usize::from(cli.verbose));
     tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(*level.unwrap_or(&LevelFilter::TRACE)).init();
-    let command =
-        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || commands::run(cli.command, started));
-    let outcome = match command.map(|command| command.join()) {
-        Ok(Ok(outcome)) => outcome,
-        Ok(Err(_)) => Err(Error::Internal("it panicked".into())),
-        Err(error) => Err(Error::Internal(format!("cannot start a thread: {error}"))),
-    };
-    let exit = outcome.unwrap_or_else(|error| {
+    with_stack(|| commands::run(cli.command, started)).unwrap_or_else(|error| {
         warn(&error);
         error.exit()
-    });
-    ExitCode::from(exit as u8)
+    })
+}
+
+fn with_stack<T: Send>(work: impl FnOnce() -> Result<T, error::Error> + Send) -> Result<T, error::Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| error::Error::Internal(format!("cannot start a thread: {error}")))?;
+        thread.join().unwrap_or_else(|_| Err(error::Error::Internal("it panicked".into())))
+    })
 }
 
 /// Writes a line to standard error. If that is closed, there is no one left to tell.

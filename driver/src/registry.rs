@@ -4,16 +4,19 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
+use tribunal_host::EXTENSIONS;
 use tribunal_ir::wire;
 use tribunal_plugin::Capabilities;
 use tribunal_plugin::protocol::Description;
 
 use crate::error::Error;
 use crate::limits::Limits;
-use crate::worker::{self, Job, Outcome};
+use crate::worker::{Job, Outcome, Pool, Status};
 use crate::{files, warn};
 
-const PROBE_TIME: Duration = Duration::from_secs(10);
+const BUNDLE_TIME: Duration = Duration::from_secs(60);
+const PROBE_TIME: Duration = Duration::from_secs(5);
+const MAX_NAME_BYTES: usize = 64;
 
 pub struct Plugin {
     pub path: PathBuf,
@@ -37,26 +40,49 @@ impl Registry {
     pub fn discover(extra: &[PathBuf], time: Option<Duration>) -> Result<Registry, Error> {
         let bundle = tribunal_bundle::unpack()
             .map_err(|error| Error::Internal(format!("cannot unpack the plugins: {error}")))?;
-        let others = user_plugins().into_iter().chain(extra.iter().cloned()).map(|path| (path, false));
-        let limits = Limits::brief(time.unwrap_or(PROBE_TIME).min(PROBE_TIME));
-        let mut plugins: Vec<Plugin> = Vec::new();
-        for (path, bundled) in bundle.plugins.into_iter().map(|path| (path, true)).chain(others) {
-            // The loader would search the system's folders for a bare file name.
-            let found = std::path::absolute(&path).map_err(|error| error.to_string()).and_then(|path| {
-                let description = if bundled { remembered(&path, limits) } else { probe(&path, limits) }?;
-                match plugins.iter().find(|known| known.description.name() == description.name()) {
-                    Some(known) => {
-                        Err(format!("the name `{}` is taken by {}", description.name(), known.path.display()))
-                    }
-                    None => Ok(Plugin { path, description, bundled }),
-                }
-            });
-            match found {
-                Ok(plugin) => plugins.push(plugin),
-                Err(reason) => warn(format!("warning: skipping the plugin {}: {reason}", path.display())),
-            }
+        let limits = Limits::brief(time.unwrap_or(BUNDLE_TIME).min(BUNDLE_TIME));
+        let mut registry = Registry { plugins: Vec::new() };
+        for path in bundle.plugins {
+            registry.add(&path, remembered(&path, limits), true);
         }
-        Ok(Registry { plugins })
+        let others = user_plugins().into_iter().chain(extra.iter().cloned());
+        let others = others.unique_by(|path| path.canonicalize().unwrap_or(path.clone())).collect_vec();
+        // One that hangs must leave time for the work itself.
+        let time = limits.time_left().unwrap_or_default() / 2;
+        for (path, description) in others.iter().zip(probe_all(&others, time.min(PROBE_TIME))) {
+            registry.add(path, description, false);
+        }
+        Ok(registry)
+    }
+
+    fn add(&mut self, path: &Path, description: Result<Description, String>, bundled: bool) {
+        if let Err(reason) = description.and_then(|description| self.try_add(path, description, bundled)) {
+            warn(format!("warning: skipping the plugin {}: {reason}", path.display()).replace(char::is_control, " "));
+        }
+    }
+
+    fn try_add(&mut self, path: &Path, description: Description, bundled: bool) -> Result<(), String> {
+        check_name(description.name())?;
+        if let Some(known) = self.named(description.name()) {
+            return Err(format!("the name `{}` is taken by {}", description.name(), known.path.display()));
+        }
+        self.plugins.push(Plugin { path: absolute(path), description, bundled });
+        Ok(())
+    }
+
+    /// Adds a plugin in place of any other of the user's with its name, and gives that name.
+    pub fn admit(&mut self, path: &Path) -> Result<String, String> {
+        let description = probe(path, PROBE_TIME)?;
+        let name = description.name().to_owned();
+        self.plugins.retain(|known| known.bundled || known.description.name() != name);
+        if !self.named(&name).is_some_and(|known| known.path.canonicalize().ok() == path.canonicalize().ok()) {
+            self.try_add(path, description, false)?;
+        }
+        Ok(name)
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Plugin> {
+        self.plugins.iter().find(|plugin| plugin.description.name() == name)
     }
 
     pub fn backends(&self) -> impl Iterator<Item = Backend<'_>> {
@@ -95,21 +121,55 @@ fn missing<'r>(kind: &str, name: &str, known: impl Iterator<Item = &'r Plugin>) 
     ))
 }
 
-fn user_plugins() -> Vec<PathBuf> {
-    let entries = dirs::data_dir().and_then(|data| data.join("tribunal/plugins").read_dir().ok());
-    let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
-    paths
-        .filter(|path| path.extension().is_some_and(|extension| extension == std::env::consts::DLL_EXTENSION))
-        .sorted()
-        .collect()
+/// Names go into command lines, tables and file names.
+pub fn check_name(name: &str) -> Result<(), String> {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "-_.+".contains(letter);
+    if name == "all" {
+        Err("the name `all` stands for every plugin".into())
+    } else if name.starts_with(char::is_alphanumeric) && name.chars().all(is_plain) && name.len() <= MAX_NAME_BYTES {
+        Ok(())
+    } else {
+        Err(format!("the name `{name:.MAX_NAME_BYTES$}` is not a word of at most {MAX_NAME_BYTES} letters and digits"))
+    }
 }
 
-fn probe(path: &Path, limits: Limits) -> Result<Description, String> {
-    match worker::run_alone("loading a plugin", Job::Describe(path.into()), limits).outcome {
+pub fn user_folder() -> Option<PathBuf> {
+    dirs::data_dir().filter(|data| data.is_absolute()).map(|data| data.join("tribunal/plugins"))
+}
+
+fn user_plugins() -> Vec<PathBuf> {
+    let entries = user_folder().and_then(|folder| folder.read_dir().ok());
+    let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_plugin = |path: &PathBuf| EXTENSIONS.iter().any(|known| path.extension() == Some(known.as_ref()));
+    paths.filter(is_plugin).sorted().collect()
+}
+
+/// The loader would search the system's folders for a bare file name.
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| Path::new(".").join(path))
+}
+
+/// Loads each library in a worker of its own, all at once.
+fn probe_all(paths: &[PathBuf], time: Duration) -> Vec<Result<Description, String>> {
+    if paths.is_empty() {
+        return Vec::new();
+    }
+    let mut pool = Pool::new(Limits { threads: paths.len(), ..Limits::brief(time) });
+    for path in paths {
+        pool.submit("loading a plugin".into(), 1, || Job::Describe(absolute(path)));
+    }
+    let finished = std::iter::from_fn(|| pool.next()).sorted_by_key(|(ticket, _)| *ticket);
+    let described = finished.map(|(_, finished)| match finished.outcome {
         Ok(Outcome::Described(description)) => Ok(description),
         Ok(_) => Err("it did not describe itself".into()),
+        Err(stop) if stop.status == Status::Timeout => Err("it took too long to load".into()),
         Err(stop) => Err(stop.reason),
-    }
+    });
+    described.collect()
+}
+
+fn probe(path: &Path, time: Duration) -> Result<Description, String> {
+    probe_all(&[path.into()], time).pop().expect("every job finishes")
 }
 
 /// Keeps the description beside the library, since loading a solver takes longer than a small check.
@@ -120,7 +180,7 @@ fn remembered(path: &Path, limits: Limits) -> Result<Description, String> {
     if let Some((_, description)) = noted.filter(|(noted_stamp, _)| *noted_stamp == stamp) {
         return Ok(description);
     }
-    let description = probe(path, limits)?;
+    let description = probe(path, limits.time_left().unwrap_or_default())?;
     // A folder that cannot be written costs only time.
     let _ = files::write(&note, &wire::encode(&(stamp, &description)));
     Ok(description)

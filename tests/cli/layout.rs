@@ -15,8 +15,20 @@ fn allowed(folder: &str) -> &'static [&'static str] {
         ["frontends", _] => &["ir/core", "frontends/"],
         ["backends", _] => &["ir/core", "plugins/api", "backends/symbolic"],
         ["plugins", "solvers", _] => &["ir/core", "plugins/"],
+        ["plugins", "examples", _] => &["plugins/sdk"],
+        ["plugins", "sdk"] => &["ir/core", "plugins/api", "plugins/solvers/adapter", "plugins/solvers/smtlib"],
+        ["plugins", "host"] => &["ir/core", "plugins/api", "plugins/sdk", "plugins/solvers/smtlib"],
         ["plugins", _] => &["ir/core", "plugins/api", "plugins/solvers/wheels"],
-        ["driver"] => &["ir/", "frontends/", "plugins/api", "plugins/host", "plugins/bundle"],
+        ["driver"] => &[
+            "ir/",
+            "frontends/",
+            "plugins/api",
+            "plugins/host",
+            "plugins/bundle",
+            "plugins/scaffold",
+            "plugins/sdk",
+            "plugins/solvers/conformance",
+        ],
         _ => &[""],
     }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::plugin_support::built;
 use crate::support::{Sandbox, assert_has};
 
 pub fn faulty() -> String {
-    let name = format!("libfaulty_plugin.{}", std::env::consts::DLL_EXTENSION);
-    std::env::current_exe().unwrap().with_file_name(name).to_str().unwrap().into()
+    built("faulty_plugin")
 }
 
 /// A model whose one property is violated, and tells the faulty plugin what to do.

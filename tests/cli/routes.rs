@@ -49,7 +49,8 @@ fn backends_cross_into_each_others_fields() {
 fn a_bound_grows_until_it_is_never_passed() {
     let counting = "proc down(n: 0..5) -> 0..5 { if n == 0 { return 0; } return down(n - 1) + 1; }
         var x: 0..5 = down(5); five: assert x == 5;";
-    let (_, report) = Sandbox::with("m.imp", counting).json(&["check", "m.imp", "--backend", "cndfs", "--property", "five"]);
+    let (_, report) =
+        Sandbox::with("m.imp", counting).json(&["check", "m.imp", "--backend", "cndfs", "--property", "five"]);
     assert_eq!((&report["verdict"], &report["runs"][0]["route"][0]), (&"holds".into(), &"bound(stack=6)".into()));
 }
 

@@ -50,7 +50,10 @@ impl Search<'_, '_> {
             if (1..=MAX_PLACES).contains(&places.len())
                 && let Some(invariant) = self.cover(node, subject, &places, limit)?
             {
-                return Ok(Some(Cases { invariant, are_exact: subject.changed.iter().all(|var| places.contains(var)) }));
+                return Ok(Some(Cases {
+                    invariant,
+                    are_exact: subject.changed.iter().all(|var| places.contains(var)),
+                }));
             }
         }
         Ok(None)
@@ -63,7 +66,8 @@ impl Search<'_, '_> {
         while let Some(state) = arrival.take() {
             let Some(new) = self.new_cases(&state, &places, &covered, limit)? else { return Ok(None) };
             if !new.is_empty() {
-                let (trial, start) = (self.attempt.script.begin_trial(), any_of(&mut self.machine.terms, &places, &new));
+                let (trial, start) =
+                    (self.attempt.script.begin_trial(), any_of(&mut self.machine.terms, &places, &new));
                 let head = self.enter(node, subject, &[start]);
                 let back = self.run_round(head).map(|ends| self.join(ends.back));
                 self.attempt.script.take_back(trial);

@@ -226,7 +226,11 @@ impl Search<'_, '_> {
             let is_hint = hinted.contains(&candidate);
             for node in nodes {
                 let claim = self.machine.read(&node.state, candidate, &subject.anchor_values);
-                let need = if is_hint || self.policy == Policy::Cover && candidates.len() == 1 { Need::Proof } else { Need::Guess };
+                let need = if is_hint || self.policy == Policy::Cover && candidates.len() == 1 {
+                    Need::Proof
+                } else {
+                    Need::Guess
+                };
                 let doubt = self.prover.doubt(&mut self.machine.terms, &node.state.facts, claim, need)?;
                 let Some((_, answer)) = doubt else { continue };
                 tracing::debug!(dropped = self.show(candidate), is_first, ?answer);

@@ -1,12 +1,11 @@
-//! `properties` and `plugins`.
+//! `properties`.
 
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
 use tribunal_ir::{Feature, Shape, Task};
-use tribunal_plugin::protocol::Description;
 
-use crate::cli::{Plugins, Properties};
+use crate::cli::Properties;
 use crate::error::Error;
 use crate::files;
 use crate::input::Input;
@@ -28,16 +27,6 @@ struct Fit {
     applies: bool,
     route: Vec<String>,
     reason: Option<String>,
-}
-
-#[derive(Serialize)]
-struct PluginEntry<'r> {
-    name: &'r str,
-    summary: &'r str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    accepts: Option<Vec<String>>,
-    bundled: bool,
-    path: String,
 }
 
 fn feature_names<'a>(features: impl IntoIterator<Item = &'a Feature>) -> Vec<String> {
@@ -78,31 +67,6 @@ pub fn properties(args: &Properties) -> Result<(), Error> {
             vec![format!("  {}", fit.name), how]
         });
         [vec![format!("{}{line}: {}", entry.name, entry.shape.join(", "))]].into_iter().chain(fits)
-    });
-    files::print(&text::table(&rows.collect_vec()))
-}
-
-pub fn plugins(args: &Plugins) -> Result<(), Error> {
-    let registry = Registry::discover(&args.common.plugin, None)?;
-    let plugins = registry.backends().map(|backend| backend.plugin).chain(registry.solvers());
-    let entries = plugins.map(|plugin| {
-        let (summary, accepts) = match &plugin.description {
-            Description::Backend(backend) => (&backend.summary, Some(feature_names(&backend.accepts))),
-            Description::Solver { summary, .. } => (summary, None),
-        };
-        let path = plugin.path.to_string_lossy().into();
-        PluginEntry { name: plugin.description.name(), summary, accepts, bundled: plugin.bundled, path }
-    });
-    if args.common.json {
-        let (backends, solvers): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.accepts.is_some());
-        return report::print_json(&json!({"format": FORMAT, "backends": backends, "solvers": solvers}));
-    }
-    let rows = entries.flat_map(|entry| {
-        let kind = if entry.accepts.is_some() { "backend" } else { "solver" };
-        let notes = entry.accepts.map(|accepts| format!("accepts {}", accepts.join(", ")));
-        let notes = notes.into_iter().chain((!entry.bundled).then(|| format!("from {}", entry.path)));
-        let notes = notes.map(|note| vec![String::new(), String::new(), note]);
-        [vec![kind.into(), entry.name.into(), entry.summary.into()]].into_iter().chain(notes)
     });
     files::print(&text::table(&rows.collect_vec()))
 }

@@ -6,6 +6,8 @@ pub mod compare;
 mod explore;
 mod list;
 mod lower;
+pub mod manual;
+pub mod plugins;
 pub mod suite;
 mod validate;
 
@@ -24,7 +26,9 @@ pub fn run(command: Command, started: Instant) -> Result<Exit, Error> {
         Command::Lower(args) => lower::run(&args).map(|()| Exit::Success),
         Command::Properties(args) => list::properties(&args).map(|()| Exit::Success),
         Command::Suite(args) => suite::run(&args, started),
-        Command::Plugins(args) => list::plugins(&args).map(|()| Exit::Success),
+        Command::Plugins(args) => plugins::run(&args),
+        Command::Completions(args) => manual::completions(&args).map(|()| Exit::Success),
+        Command::Manual(args) => manual::pages(&args).map(|()| Exit::Success),
         Command::Worker => {
             crate::worker::serve().map(|()| Exit::Success).map_err(|error| Error::Internal(error.to_string()))
         }

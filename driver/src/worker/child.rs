@@ -69,6 +69,7 @@ pub fn serve() -> io::Result<()> {
         Job::Decide(search) => Runner::new(&search, &outbox, &inbox).and_then(|runner| runner.decide(search.task)),
         Job::Explore(search) => Runner::new(&search, &outbox, &inbox).and_then(|runner| runner.explore(search.task)),
         Job::Judge(trial) => judge::judge(trial).map(|judgement| Outcome::Judged(judgement.into())),
+        Job::Examine(examination) => examination.serve().map(Outcome::Examined),
     };
     outbox.send(&Message::Done { outcome, peak_bytes: process::memory_of("self", "VmHWM") });
     Ok(())

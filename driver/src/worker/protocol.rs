@@ -28,6 +28,7 @@ pub enum Job<T = Task> {
     Explore(Search<T>),
     /// Loads no backend.
     Judge(Trial<T>),
+    Examine(crate::commands::plugins::examination::Examination),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,6 +69,7 @@ pub enum Outcome {
     Claimed(Box<Claimed>),
     Counted(Census),
     Judged(Box<Judgement>),
+    Examined(crate::commands::plugins::Finding),
 }
 
 /// Evidence that the kernel accepted.

@@ -1,5 +1,6 @@
 //! The plugin's side of the ABI, which the export macros expand to.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use abi_stable;
@@ -34,7 +35,7 @@ macro_rules! export_solver {
                 name: $crate::ir::solver::Solvers::name(&$solvers).into(),
                 summary: $summary.into(),
             },
-            |request, _| $crate::export::run_solver(&$solvers, request)
+            |request, link| $crate::export::run_solver(&$solvers, request, link)
         );
     };
 }
@@ -106,9 +107,34 @@ pub fn run_backend(backend: &dyn Backend, request: Request, link: Link) -> Respo
     outcome.unwrap_or_else(Response::Unknown)
 }
 
-pub fn run_solver(solvers: &'static dyn Solvers, request: Request) -> Response {
+thread_local! {
+    /// The run that a solver last worked for on this thread.
+    static CALLER: Cell<Option<Link>> = const { Cell::new(None) };
+}
+
+/// Whether the backend that asked the present question is no longer wanted.
+pub fn is_cancelled() -> bool {
+    CALLER.get().is_some_and(|link| link.call(&Call::IsCancelled) == Reply::Cancelled)
+}
+
+/// Publishes the solver's own counts, which users see after the backend's.
+pub fn report(counts: &[(&str, u64)]) {
+    if let Some(link) = CALLER.get() {
+        link.call(&Call::Report(counts.iter().map(|(name, count)| (name.to_string(), *count)).collect()));
+    }
+}
+
+pub fn run_solver(solvers: &'static dyn Solvers, request: Request, link: Link) -> Response {
     match request {
-        Request::Solver(request) => Response::Solver(remote_solver::serve(solvers, request)),
+        Request::Solver(request) => {
+            let caller = (link.run != 0).then_some(link);
+            if CALLER.replace(caller).map(|last| last.run) != Some(link.run)
+                && let Some(Reply::LogLevel(level)) = caller.map(|link| link.call(&Call::LogLevel))
+            {
+                logging::forward_to(link, &level);
+            }
+            Response::Solver(remote_solver::serve(solvers, request))
+        }
         _ => Response::Failed("a solver is no backend".into()),
     }
 }

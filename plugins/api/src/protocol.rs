@@ -1,4 +1,11 @@
-//! The payloads that cross the ABI. Enums may only grow at their end.
+//! The payloads that cross the ABI. Plugins that were built against them must keep working, so:
+//!
+//! - A struct never changes, and an enum grows only at its end.
+//! - The host sends a new variant only to a plugin that asked for it, by a new [`Call`], a new
+//!   [`Description`] or a new [`Feature`](tribunal_ir::Feature) among those that it accepts.
+//!
+//! So a new setting is a new `Call`, a new capability is a new `Description`, and a new operator
+//! or sort comes with a new `Feature`. `tests/stored` pins all that there is so far.
 
 use std::time::Duration;
 
@@ -63,6 +70,8 @@ pub enum Call {
     Publish(Lemmas),
     /// Asks for the lemmas that have come since the last such call.
     Receive,
+    /// For a solver, which gets no `Session`.
+    LogLevel,
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,6 +81,7 @@ pub enum Reply {
     Solver(Result<SolverResponse, SolverError>),
     Failed(String),
     Lemmas(Vec<Lemmas>),
+    LogLevel(String),
 }
 
 /// A command for one solver instance, after the part of the client's arena that it newly needs.

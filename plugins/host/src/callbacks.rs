@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use abi_stable::std_types::{RSlice, RVec};
 use tracing::Level;
+use tracing::level_filters::LevelFilter;
 use tribunal_ir::lemmas::Lemmas;
 use tribunal_ir::wire;
 use tribunal_plugin::abi::Link;
@@ -26,18 +27,36 @@ pub struct Services {
     pub receive: Box<dyn Fn() -> Vec<Lemmas> + Send + Sync>,
 }
 
-static RUNS: RwLock<BTreeMap<u64, Arc<Services>>> = RwLock::new(BTreeMap::new());
+impl Default for Services {
+    fn default() -> Services {
+        let (report, publish, receive) = (Box::new(drop), Box::new(drop), Box::new(Vec::new));
+        Services { solver: None, cancelled: Arc::default(), report, publish, receive }
+    }
+}
 
-/// For solvers, which make no calls.
+struct Run {
+    services: Services,
+    /// The last that the backend reported, and the last that its solver did.
+    counts: Mutex<[Counts; 2]>,
+}
+
+/// A run's number is even. Its solver calls back under the next.
+const FROM_SOLVER: u64 = 1;
+
+static RUNS: RwLock<BTreeMap<u64, Arc<Run>>> = RwLock::new(BTreeMap::new());
+
+/// For a solver that works for no backend.
 pub const NO_RUN: Link = Link { run: 0, callback };
 
 /// Calls are served until this is dropped.
 pub struct Registration(u64);
 
-pub fn register(services: Arc<Services>) -> Registration {
-    static NEXT_RUN: AtomicU64 = AtomicU64::new(1);
-    let run = NEXT_RUN.fetch_add(1, Ordering::Relaxed);
-    RUNS.write().unwrap_or_else(PoisonError::into_inner).insert(run, services);
+pub fn register(services: Services) -> Registration {
+    static NEXT_RUN: AtomicU64 = AtomicU64::new(2);
+    let run = NEXT_RUN.fetch_add(2, Ordering::Relaxed);
+    RUNS.write()
+        .unwrap_or_else(PoisonError::into_inner)
+        .insert(run, Arc::new(Run { services, counts: Mutex::default() }));
     Registration(run)
 }
 
@@ -54,26 +73,37 @@ impl Drop for Registration {
 }
 
 extern "C" fn callback(run: u64, call: RSlice<'_, u8>) -> RVec<u8> {
-    let services = RUNS.read().unwrap_or_else(PoisonError::into_inner).get(&run).cloned();
-    let reply = match (services, wire::decode(&call)) {
-        (Some(services), Ok(call)) => contain(|| services.serve(call)).unwrap_or_else(Reply::Failed),
+    let found = RUNS.read().unwrap_or_else(PoisonError::into_inner).get(&(run & !FROM_SOLVER)).cloned();
+    let reply = match (found, wire::decode(&call)) {
+        (Some(found), Ok(call)) => contain(|| found.serve(run, call)).unwrap_or_else(Reply::Failed),
         (None, _) => Reply::Cancelled,
         (_, Err(error)) => Reply::Failed(error.to_string()),
     };
     wire::encode(&reply).into()
 }
 
-impl Services {
-    fn serve(&self, call: Call) -> Reply {
+impl Run {
+    fn serve(&self, caller: u64, call: Call) -> Reply {
+        let services = &self.services;
         match call {
-            Call::IsCancelled if self.cancelled.load(Ordering::Relaxed) => return Reply::Cancelled,
+            Call::IsCancelled if services.cancelled.load(Ordering::Relaxed) => return Reply::Cancelled,
             Call::IsCancelled => {}
-            Call::Report(counts) => (self.report)(counts),
-            Call::Publish(lemmas) => (self.publish)(lemmas),
-            Call::Receive => return Reply::Lemmas((self.receive)()),
+            Call::Report(counts) => {
+                let mut last = self.counts.lock().unwrap_or_else(PoisonError::into_inner);
+                last[(caller & FROM_SOLVER) as usize] = counts;
+                let solvers = last[1].iter().map(|(name, count)| (format!("solver {name}"), *count));
+                (services.report)(last[0].iter().cloned().chain(solvers).collect());
+            }
+            Call::LogLevel => return Reply::LogLevel(LevelFilter::current().to_string()),
+            Call::Publish(lemmas) => (services.publish)(lemmas),
+            Call::Receive => return Reply::Lemmas((services.receive)()),
             Call::Log { level, message } => log(level.parse().unwrap_or(Level::INFO), &message),
             Call::Solver(request) => {
-                return self.solver.as_ref().map_or(Reply::Done, |solver| Reply::Solver(solver.solve(request)));
+                let link = Link { run: caller | FROM_SOLVER, callback };
+                return services
+                    .solver
+                    .as_ref()
+                    .map_or(Reply::Done, |solver| Reply::Solver(solver.solve(request, link)));
             }
         }
         Reply::Done

@@ -1,4 +1,4 @@
-//! A backend that misbehaves in the way that its property is named.
+//! A backend that misbehaves in the way that its property is named, or that `FAULTY` says.
 
 use tribunal_plugin::ir::evidence::{Evidence, Invariant, Step, Trace};
 use tribunal_plugin::ir::{Feature, Id, RuleId, Task, Terms, ThreadId};
@@ -6,8 +6,13 @@ use tribunal_plugin::{Backend, Capabilities, Host, Unknown};
 
 struct Faulty;
 
+fn is_told(fault: &str) -> bool {
+    std::env::var("FAULTY").is_ok_and(|told| told == fault)
+}
+
 impl Backend for Faulty {
     fn describe(&self) -> Capabilities {
+        assert!(!is_told("panics on loading"), "no description");
         Capabilities::new("faulty", "misbehaves", [Feature::Unreachability, Feature::BitVectors])
     }
 
@@ -15,6 +20,7 @@ impl Backend for Faulty {
         host.report(&[("attempts", 7)]);
         let trace = |steps| Ok(Evidence::Trace(Trace { start: Vec::new(), steps }));
         match &task.property.name[..] {
+            _ if is_told("refuses") => Err(Unknown::Unsupported("not this one".into())),
             "panics" => panic!("out of ideas"),
             "aborts" => std::process::abort(),
             "exits" => std::process::exit(0),

@@ -1,8 +1,11 @@
 //! What every solver must pass. [`suite!`] makes a module of tests for one.
 
+mod examine;
 pub mod meaning;
 pub mod protocol;
 pub mod random;
+
+pub use examine::{Finding, Group, cases, examine};
 
 /// Takes the module's name, and an expression there of a type that implements `Solvers`.
 #[macro_export]
@@ -10,7 +13,7 @@ macro_rules! suite {
     ($name:ident, $solvers:expr) => {
         mod $name {
             $crate::suite!(@tests $solvers, protocol:
-                scopes_nest cores_suffice_and_keep_their_order models_are_complete scopes_are_distinct
+                scopes_nest cores_suffice cores_are_small models_are_complete scopes_are_distinct
                 theories_may_come_late a_time_limit_ends_a_check misuse_is_an_error threads_do_not_interfere
                 deep_terms_cost_no_stack);
             $crate::suite!(@tests $solvers, meaning:

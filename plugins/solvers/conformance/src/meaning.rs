@@ -47,23 +47,25 @@ fn tuples<T: Clone>(choices: &[Vec<T>]) -> Vec<Vec<T>> {
 }
 
 pub fn operators_agree_on_edge_values(solvers: &impl Solvers) {
+    operators().iter().for_each(|op| operator_agrees(solvers, op));
+}
+
+pub fn operator_agrees(solvers: &impl Solvers, op: &Op) {
     let mut terms = Terms::default();
     let places = [(); 3].map(|()| sorts().into_iter().map(|sort| fresh(&mut terms, sort)).collect::<Vec<_>>());
-    for op in operators() {
-        let (mut solver, mut cases) = (solvers.open().unwrap(), 0);
-        let longest = if matches!(op, Op::Ite | Op::Store) { 3 } else { 2 };
-        for operands in (1..=longest).flat_map(|count| tuples(&places[..count])) {
-            let Ok(term) = terms.intern(op.clone(), &operands) else { continue };
-            if matches!(terms.sort(term), Sort::Vector { element, .. } if !sorts()[1..6].contains(element)) {
-                continue;
-            }
-            for values in tuples(&operands.iter().map(|read| edge_values(terms.sort(*read))).collect::<Vec<_>>()) {
-                agrees(&mut *solver, &mut terms, &operands.iter().copied().zip(values).collect::<Vec<_>>(), term);
-                cases += 1;
-            }
+    let (mut solver, mut cases) = (solvers.open().unwrap(), 0);
+    let longest = if matches!(op, Op::Ite | Op::Store) { 3 } else { 2 };
+    for operands in (1..=longest).flat_map(|count| tuples(&places[..count])) {
+        let Ok(term) = terms.intern(op.clone(), &operands) else { continue };
+        if matches!(terms.sort(term), Sort::Vector { element, .. } if !sorts()[1..6].contains(element)) {
+            continue;
         }
-        assert!(cases > 0, "{op:?} was never tried");
+        for values in tuples(&operands.iter().map(|read| edge_values(terms.sort(*read))).collect::<Vec<_>>()) {
+            agrees(&mut *solver, &mut terms, &operands.iter().copied().zip(values).collect::<Vec<_>>(), term);
+            cases += 1;
+        }
     }
+    assert!(cases > 0, "{op:?} was never tried");
 }
 
 fn random_pool(rng: &mut Rng, terms: &mut Terms) -> (Vec<(TermId, Value)>, Vec<TermId>) {

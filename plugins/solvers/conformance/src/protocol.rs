@@ -36,7 +36,20 @@ pub fn scopes_nest(solvers: &impl Solvers) {
     }
 }
 
-pub fn cores_suffice_and_keep_their_order(solvers: &impl Solvers) {
+pub fn cores_suffice(solvers: &impl Solvers) {
+    let (mut terms, mut solver) = (Terms::default(), solvers.open().unwrap());
+    let [a, b, c, aside] = [(); 4].map(|()| fresh(&mut terms, Sort::Bool));
+    let (first, second, denial) = (terms.implies(a, b), terms.implies(b, c), terms.not(c));
+    solver.assert(&terms, second).unwrap();
+    let assumed = [denial, aside, first, a];
+    assert_eq!(solver.check(&terms, &assumed), Ok(Unsat));
+    let core = solver.core().unwrap();
+    assert!(core == [denial, first, a] || core == assumed, "the core of {assumed:?} is {core:?}");
+    assert_eq!(solver.check(&terms, &assumed[1..]), Ok(Sat));
+}
+
+/// The bundled solvers do more than they must.
+pub fn cores_are_small(solvers: &impl Solvers) {
     let (mut terms, mut solver) = (Terms::default(), solvers.open().unwrap());
     let [x, y, z] = [(); 3].map(|()| fresh(&mut terms, Sort::Int));
     let flag = fresh(&mut terms, Sort::Bool);

@@ -1,0 +1,122 @@
+//! What plugins and evidence files of earlier releases rely on, against the samples in
+//! `tests/stored`. Add to those. A change that needs one altered breaks what people already have.
+
+use std::fmt::Write;
+
+use itertools::Itertools;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+use tribunal_ir::cover::Elements;
+use tribunal_ir::evidence::{Evidence, Inference};
+use tribunal_ir::lemmas::Lemmas;
+use tribunal_ir::solver::Answer;
+use tribunal_ir::{
+    Action, Claim, EventKind, Feature, LocationKind, LtlNode, ModalNode, Op, Reach, Scope, Sort, Value, wire,
+};
+use tribunal_passes::Pass;
+use tribunal_plugin::Unknown;
+use tribunal_plugin::abi::PluginRef;
+use tribunal_plugin::export::abi_stable::StableAbi;
+use tribunal_plugin::export::abi_stable::library::{RootModule, lib_header_from_path};
+use tribunal_plugin::export::abi_stable::type_layout::TypeLayout;
+use tribunal_plugin::protocol::{Call, Description, Reply, Request, Response, SolverCommand, SolverResponse};
+
+use crate::plugin_support::{built, source};
+use crate::support::{Sandbox, repository};
+
+/// The bytes of the value that the JSON spells out by name. They must decode to it again.
+fn encoded<T: Serialize + DeserializeOwned>(json: &str) -> String {
+    let bytes = wire::encode(&serde_json::from_str::<T>(json).unwrap_or_else(|error| panic!("{error}: {json}")));
+    let decoded = serde_json::to_value(wire::decode::<T>(&bytes).unwrap()).unwrap();
+    assert_eq!(decoded, serde_json::from_str::<Json>(json).unwrap());
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[test]
+fn payloads_keep_their_bytes() {
+    let mut changed = String::new();
+    for (number, line) in (1..).zip(source("tests/stored/payloads.tsv").lines()) {
+        let (kind, json, stored) = line.split('\t').collect_tuple().unwrap();
+        let bytes = match kind {
+            "Description" => encoded::<Result<Description, String>>(json),
+            "Request" => encoded::<Request>(json),
+            "Response" => encoded::<Response>(json),
+            "Call" => encoded::<Call>(json),
+            "Reply" => encoded::<Reply>(json),
+            "Claim" => encoded::<Claim>(json),
+            "Commands" => encoded::<Vec<SolverCommand>>(json),
+            "Features" => encoded::<Vec<Feature>>(json),
+            "Ops" => encoded::<Vec<Op>>(json),
+            "Passes" => encoded::<Vec<Pass>>(json),
+            "Sorts" => encoded::<Vec<Sort>>(json),
+            "Values" => encoded::<Vec<Value>>(json),
+            other => panic!("no payload is called {other}"),
+        };
+        if bytes != stored {
+            writeln!(changed, "line {number} is now {bytes}").unwrap();
+        }
+    }
+    assert!(changed.is_empty(), "{changed}");
+}
+
+/// Serde lists an enum's variants when it meets one that it does not know, here `?`.
+fn variants<T: DeserializeOwned>(json: &str) -> Vec<String> {
+    let complaint = serde_json::from_str::<T>(json).err().unwrap().to_string();
+    assert!(complaint.starts_with("unknown variant"), "{complaint}");
+    complaint.split('`').skip(3).step_by(2).map(String::from).collect()
+}
+
+#[test]
+fn every_variant_has_a_sample() {
+    macro_rules! variants_of {
+        ($($kind:ty)*) => { [$(variants::<$kind>(r#""?""#)),*] };
+    }
+    let public = variants_of! {
+        Description Request Response Call Reply SolverCommand SolverResponse Answer Unknown Feature Pass Claim LtlNode
+        ModalNode Reach EventKind LocationKind Action Scope Op Evidence Elements Inference
+    };
+    let inner = [
+        variants::<Sort>(r#"["?"]"#),
+        variants::<Value>(r#"["?"]"#),
+        variants::<Value>(r#"[{"Int": "?"}]"#),
+        variants::<Lemmas>(r#"{"formulas": [["?", 0]]}"#),
+    ];
+    let samples = source("tests/stored/payloads.tsv");
+    for variant in public.iter().chain(&inner).flatten() {
+        assert!(samples.contains(&format!("\"{variant}\"")), "add a line with {variant} to tests/stored/payloads.tsv");
+    }
+}
+
+/// All that abi_stable compares when it loads a plugin, which includes each type's crate and version.
+fn describe(layout: &'static TypeLayout, seen: &mut Vec<String>) {
+    let (package, version) = layout.package_and_version();
+    let version = version.to_string().split('.').take(2).join(".");
+    let fields = layout.get_fields().into_iter().flatten().collect_vec();
+    let functions = fields.iter().flat_map(|field| field.function_range().iter()).collect_vec();
+    let mut text = format!("{} of {package} {version}, {} bytes\n", layout.full_type(), layout.size());
+    text.extend(fields.iter().map(|field| format!("    {}: {}\n", field.name(), field.full_type())));
+    text.extend(functions.iter().map(|function| format!("    {} is {function}\n", function.name)));
+    if package != "std" && !seen.contains(&text) {
+        seen.push(text);
+        let passed = functions.iter().flat_map(|function| function.get_params_ret_iter());
+        fields.iter().copied().chain(passed).for_each(|field| describe(field.layout(), seen));
+    }
+}
+
+#[test]
+fn the_abi_keeps_its_layout() {
+    let header = lib_header_from_path(built("example_search").as_ref()).unwrap();
+    let mut parts = vec![format!("{} {}\n", PluginRef::NAME, header.version_strings())];
+    describe(PluginRef::LAYOUT, &mut parts);
+    assert!(parts.concat() == source("tests/stored/layout.txt"), "the layout is now:\n{}", parts.concat());
+}
+
+#[test]
+fn evidence_saved_by_the_first_release_is_accepted() {
+    for kind in ["trace", "lasso", "exhaustion", "invariant", "cover", "sequent-proof", "delta-proof"] {
+        let stored = |extension| format!("{}/tests/stored/evidence/{kind}.{extension}", repository().display());
+        let (code, report) = Sandbox::new().json(&["validate", &stored("tir"), &stored("evidence")]);
+        assert_eq!((code, report["properties"][0]["evidence"]["kind"].as_str()), (0, Some(kind)), "{report}");
+    }
+}
