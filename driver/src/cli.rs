@@ -40,6 +40,8 @@ pub enum Command {
     Properties(Properties),
     /// Check many models, for CI and benchmarking
     Suite(Box<crate::commands::suite::Arguments>),
+    /// Time many models beside the other tools that are installed
+    Bench(Box<crate::commands::suite::bench::Arguments>),
     /// List the backends and solvers, start a new one, or test one
     Plugins(crate::commands::plugins::Plugins),
     /// Print a script that completes this command in a shell

@@ -17,7 +17,7 @@ pub enum Error {
     /// A diagnostic that already shows its place in the source.
     #[error("{0}")]
     Source(String),
-    #[error("error: time ran out while reading the model")]
+    #[error("error: {} before the work began", if crate::interrupt::has_come() { "interrupted" } else { "time ran out" })]
     Timeout,
     #[error("error: Tribunal is at fault: {0}")]
     Internal(String),

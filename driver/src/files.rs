@@ -30,6 +30,11 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     write().map_err(|error| cannot_write(path, error))
 }
 
+/// Finds before a long run what would fail after it.
+pub fn check_writable(path: &Path) -> Result<(), Error> {
+    tempfile::tempfile_in(folder_of(path)).map(drop).map_err(|error| cannot_write(path, error))
+}
+
 pub fn cannot_write(path: &Path, error: io::Error) -> Error {
     Error::Usage(format!("cannot write {}: {error}", path.display()))
 }

@@ -10,9 +10,11 @@ use tribunal_syntax::{Diagnostic, Lowered, Source};
 
 use crate::cli::{Language, ModelArgs, Overflow};
 use crate::error::Error;
+use crate::limits::Limits;
 use crate::{STACK_BYTES, files, warn};
 
 const MAX_MODEL_MEBIBYTES: u64 = 64;
+const POLL: Duration = Duration::from_millis(10);
 const MAX_WARNINGS: usize = 5;
 /// A longer line is not quoted in a diagnostic.
 const MAX_QUOTED_BYTES: usize = 400;
@@ -25,15 +27,18 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn load(args: &ModelArgs, time: Option<Duration>) -> Result<Input, Error> {
+    pub fn load(args: &ModelArgs, limits: Option<&Limits>) -> Result<Input, Error> {
         let (args, (sender, receiver)) = (args.clone(), mpsc::channel());
         let reader =
             std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || sender.send(load(&args)).is_ok());
         reader.map_err(|error| Error::Internal(format!("cannot start a thread: {error}")))?;
-        match receiver.recv_timeout(time.unwrap_or(Duration::MAX)) {
-            Ok(loaded) => loaded,
-            Err(RecvTimeoutError::Timeout) => Err(Error::Timeout),
-            Err(RecvTimeoutError::Disconnected) => Err(Error::Internal("the frontend panicked".into())),
+        loop {
+            match receiver.recv_timeout(POLL) {
+                Ok(loaded) => return loaded,
+                Err(RecvTimeoutError::Timeout) if limits.is_some_and(Limits::is_late) => return Err(Error::Timeout),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::Internal("the frontend panicked".into())),
+            }
         }
     }
 

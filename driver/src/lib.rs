@@ -24,6 +24,7 @@ mod error;
 mod files;
 mod inductions;
 mod input;
+mod interrupt;
 mod library;
 mod limits;
 mod naming;

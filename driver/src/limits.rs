@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use crate::cli::LimitArgs;
+use crate::interrupt;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -32,8 +33,16 @@ impl Limits {
         Limits { deadline: Some(Instant::now() + time), memory: default_memory(), threads: 1, seed: 0, steps: None }
     }
 
+    /// An interrupt leaves none.
     pub fn time_left(&self) -> Option<Duration> {
+        if interrupt::has_come() {
+            return Some(Duration::ZERO);
+        }
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.time_left() == Some(Duration::ZERO)
     }
 }
 

@@ -43,7 +43,11 @@ impl Registry {
         let limits = Limits::brief(time.unwrap_or(BUNDLE_TIME).min(BUNDLE_TIME));
         let mut registry = Registry { plugins: Vec::new() };
         for path in bundle.plugins {
-            registry.add(&path, remembered(&path, limits), true);
+            let description = remembered(&path, limits);
+            if description.is_err() && limits.is_late() {
+                return Err(Error::Timeout);
+            }
+            registry.add(&path, description, true);
         }
         let others = user_plugins().into_iter().chain(extra.iter().cloned());
         let others = others.unique_by(|path| path.canonicalize().unwrap_or(path.clone())).collect_vec();

@@ -6,6 +6,7 @@ mod cache;
 mod commands;
 mod compare;
 mod deltas;
+mod endings;
 mod evidence;
 mod examples;
 mod forgery;

@@ -99,8 +99,10 @@ fn describe(layout: &'static TypeLayout, seen: &mut Vec<String>) {
     text.extend(functions.iter().map(|function| format!("    {} is {function}\n", function.name)));
     if package != "std" && !seen.contains(&text) {
         seen.push(text);
-        let passed = functions.iter().flat_map(|function| function.get_params_ret_iter());
-        fields.iter().copied().chain(passed).for_each(|field| describe(field.layout(), seen));
+        let passed = functions.iter().flat_map(|function| {
+            function.param_type_layouts.iter().map(|get| get()).chain(function.return_type_layout().map(|get| get()))
+        });
+        fields.iter().map(|field| field.layout()).chain(passed).for_each(|layout| describe(layout, seen));
     }
 }
 

@@ -80,7 +80,7 @@ def slurm_resubmits_and_cancels() -> None:
         output("scancel", lost)
         wait_for(lambda: running() not in ("", lost) or driver.poll() is not None)
         driver.send_signal(signal.SIGINT)
-    assert driver.returncode == -signal.SIGINT
+    assert driver.returncode == 3
     assert not running()
     assert len(Path("endless.jsonl").read_text().splitlines()) == 1
 

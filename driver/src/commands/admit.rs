@@ -26,7 +26,7 @@ fn rests_on_specs(model: &Model, property: &Property) -> bool {
 pub fn run(args: &Admit, started: Instant) -> Result<Exit, Error> {
     let options = &args.check;
     let limits = Limits::new(&options.limits, started);
-    let input = Input::load(&options.model, limits.time_left())?;
+    let input = Input::load(&options.model, Some(&limits))?;
     let spec = format!("spec.{}", args.applet);
     let Some(spec) = input.properties().find(|(_, property)| property.name == spec) else {
         return Err(Error::Usage(format!("{} has no applet `{}` with both code and a spec", input.name, args.applet)));

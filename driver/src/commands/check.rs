@@ -33,7 +33,7 @@ pub struct Decided {
 pub fn run(Arguments { check: args, cache }: &Arguments, started: Instant) -> Result<Exit, Error> {
     let limits = Limits::new(&args.limits, started);
     // Taking a large model apart would only delay the exit.
-    let input = std::mem::ManuallyDrop::new(Input::load(&args.model, limits.time_left())?);
+    let input = std::mem::ManuallyDrop::new(Input::load(&args.model, Some(&limits))?);
     let Decided { report, ending } = decide(args, cache.as_deref(), &input, limits, started)?;
     if args.common.json {
         report::print_json(&report)

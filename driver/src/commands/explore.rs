@@ -26,7 +26,7 @@ struct Report {
 
 pub fn run(args: &Explore, started: Instant) -> Result<Exit, Error> {
     let limits = Limits::new(&args.limits, started);
-    let input = Input::load(&args.model, limits.time_left())?;
+    let input = Input::load(&args.model, Some(&limits))?;
     // A named property picks its own system, such as a contract's.
     let mut systems = input.program.systems.into_iter();
     let system = systems.find(|system| args.model.property.is_empty() || !system.properties.is_empty());

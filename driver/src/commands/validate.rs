@@ -45,7 +45,7 @@ struct Entry {
 
 pub fn run(args: &Validate, started: Instant) -> Result<Exit, Error> {
     let limits = Limits::new(&args.limits, started);
-    let input = Input::load(&args.model, limits.time_left())?;
+    let input = Input::load(&args.model, Some(&limits))?;
     let mut entries = saved::read(&args.evidence)?;
     let wanted = &args.model.property;
     entries.retain(|(name, _)| wanted.is_empty() || wanted.contains(name));

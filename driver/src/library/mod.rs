@@ -7,18 +7,16 @@ use std::path::Path;
 use std::time::Instant;
 
 use clap::Parser;
-use itertools::Itertools;
 
 pub use options::{LoadOptions, Options};
 pub use results::{PropertyResult, Results, RunResult, Verdict};
 
 use crate::cli::Check;
-use crate::commands::check;
+use crate::commands::check::{self, Decided};
+use crate::error;
 use crate::input::Input;
 use crate::limits::Limits;
-use crate::registry::Registry;
-use crate::report::{self, Report};
-use crate::{error, vacuity};
+use crate::report::Report;
 
 /// The way into the library.
 #[derive(Debug)]
@@ -77,14 +75,8 @@ impl Workbench {
 
 fn decide(input: &Input, args: &Check) -> Result<Report, error::Error> {
     let started = Instant::now();
-    let (limits, questions) = (Limits::new(&args.limits, started), input.questions()?);
-    let registry = Registry::discover(&args.common.plugin, limits.time_left())?;
-    let portfolio = check::portfolio(args, &registry, limits)?;
-    let results = portfolio.decide(&questions);
-    let vacuities = vacuity::find(&portfolio, &questions, &results);
-    let asked = questions.iter().map(|(_, property)| *property).collect_vec();
-    check::save(args, &asked, &results)?;
-    Ok(Report::new(input.name.clone(), &asked, results, vacuities, report::seconds(started.elapsed())))
+    let Decided { report, ending } = check::decide(args, None, input, Limits::new(&args.limits, started), started)?;
+    ending.map(|()| report)
 }
 
 impl Model {

@@ -176,7 +176,7 @@ impl<'a> Race<'a> {
     /// Starts again the runs that gave up before some lemmas came. The last try waits for all of them.
     fn wake(&mut self, property: usize) {
         let is_quiet = self.jobs[property].is_empty();
-        if self.winners[property].is_some() || self.portfolio.limits.time_left() == Some(Duration::ZERO) {
+        if self.winners[property].is_some() || self.portfolio.limits.is_late() {
             return;
         }
         for index in std::mem::take(&mut self.resting[property]) {
@@ -293,6 +293,7 @@ impl<'a> Race<'a> {
         run.status = if support.claimed().evidence.is_proof() { Status::Holds } else { Status::Violated };
         run.reason = None;
         let property = run.property;
+        tracing::info!("{} settled {}", run.backend, self.questions[property].1.name);
         self.supports.insert(index, support);
         self.winners[property].get_or_insert(index);
         if self.is_contest {

@@ -15,6 +15,7 @@ use tribunal_plugin::Unknown;
 
 use super::process::Process;
 use super::protocol::{Counts, Job, Message, Outcome, Status, Stop};
+use crate::interrupt;
 use crate::limits::Limits;
 use crate::portfolio::Question;
 use crate::progress::Progress;
@@ -193,7 +194,7 @@ impl<'a> Pool<'a> {
 
     pub fn next_event(&mut self) -> Option<(Ticket, Event)> {
         while self.events.is_empty() && !(self.workers.is_empty() && self.waiting.is_empty()) {
-            if self.limits.time_left() == Some(Duration::ZERO) {
+            if self.limits.is_late() {
                 self.stop_all();
                 break;
             }
@@ -214,8 +215,13 @@ impl<'a> Pool<'a> {
     fn stop_all(&mut self) {
         // The system clears them away side by side, and the driver then waits for each in turn.
         self.workers.values().for_each(|worker| worker.process.kill());
+        let stop = if interrupt::has_come() {
+            Stop::new(Status::Cancelled, "it was interrupted")
+        } else {
+            Unknown::Timeout.into()
+        };
         for ticket in self.workers.keys().copied().chain(self.waiting.iter().map(|job| job.ticket)).collect_vec() {
-            self.stop(ticket, Unknown::Timeout.into());
+            self.stop(ticket, stop.clone());
         }
     }
 

@@ -5,6 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{BAD, GOOD, folder};
+use crate::plugin_support::has_tool;
 use crate::support::{HOSTILE, model_naming};
 
 /// Acts as a reader would, and leaves what it saw as the page's only content.
@@ -43,8 +44,8 @@ document.documentElement.textContent = JSON.stringify(seen);
 
 #[test]
 fn a_reader_can_sort_follow_a_counterexample_and_choose_axes() {
-    if Command::new("chromium").arg("--version").output().is_err() {
-        return assert!(std::env::var_os("TRIBUNAL_REQUIRE_TOOLS").is_none(), "this test needs chromium");
+    if !has_tool("chromium") {
+        return;
     }
     let sandbox = folder(&[("m9.imp", GOOD), ("m10.imp", BAD), (&format!("{HOSTILE}.tir"), &model_naming(HOSTILE))]);
     sandbox.run(&["suite", ".", "--compare", "--backend", "cndfs", "--backend", "lazy", "--html", "r.html"]);

@@ -1,5 +1,6 @@
 //! `tribunal suite`.
 
+mod bench;
 mod browser;
 mod reports;
 mod resuming;

@@ -1,7 +1,6 @@
 //! The Slurm executor, against scripts that stand in for Slurm and fail on cue. `tests/integrations` has a real one.
 
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -83,7 +82,7 @@ fn an_interrupt_cancels_the_array_and_after_a_kill_the_next_run_does() {
         let mut first = command(&sandbox, "r", &[]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let is_waiting = eventually(|| stored(&sandbox, "r").len() == 1);
         kill_process(Pid::from_child(&first), signal).unwrap();
-        assert_eq!((first.wait().unwrap().signal(), is_waiting), (Some(signal.as_raw()), true));
+        assert_eq!((first.wait().unwrap().code().is_none(), is_waiting), (signal == Signal::KILL, true));
         assert_eq!(sandbox.path("cancelled").exists(), signal != Signal::KILL);
 
         let second = summary(command(&sandbox, "r", &[]));

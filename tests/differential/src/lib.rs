@@ -2,6 +2,8 @@
 //! kernel checks each claim. It all runs in one process, which is far quicker than workers.
 
 mod case;
+#[cfg(test)]
+mod mutation;
 mod panel;
 
 pub use case::Case;

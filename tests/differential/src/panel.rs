@@ -84,19 +84,52 @@ impl Panel {
 
     /// Whether the property holds, if the backend can tell.
     fn decide(&self, task: &Task, plugin: &Plugin, backend: &Capabilities, seed: u64) -> Result<Option<bool>, Fault> {
-        let turn = (seed / 4 % 2) as usize;
+        let Some((route, evidence)) = self.claim(task, plugin, backend, seed)? else { return Ok(None) };
+        check(&route, evidence, self.solver(seed, 1))
+    }
+
+    fn solver(&self, seed: u64, role: u64) -> &Plugin {
+        &self.solvers[((seed / 4 + role) % 2) as usize]
+    }
+
+    fn claim(
+        &self,
+        task: &Task,
+        plugin: &Plugin,
+        backend: &Capabilities,
+        seed: u64,
+    ) -> Result<Option<(Route, Evidence)>, Fault> {
         let purpose = if backend.as_written { Purpose::DecideAsWritten } else { Purpose::Decide };
         for bounds in Bounds::growing().take(BOUNDS_TRIED) {
             let Ok(route) = plan(task.clone(), &backend.accepts, purpose, Some(bounds)) else { break };
             validate_task(route.task()).map_err(|errors| fault("invalid route", &errors[0]))?;
-            match run(plugin, route.task(), &self.solvers[turn], seed) {
-                Response::Decided(evidence) => return check(&route, *evidence, &self.solvers[1 - turn]),
+            match run(plugin, route.task(), self.solver(seed, 0), seed) {
+                Response::Decided(evidence) => return Ok(Some((route, *evidence))),
                 Response::Unknown(Unknown::GaveUp(_)) if route.is_bounded() => {}
                 Response::Unknown(_) => break,
                 other => return Err(fault("crash", format!("{other:?}"))),
             }
         }
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+impl Panel {
+    /// Whether the property holds, by a run that the interpreter replays or a search that it repeats.
+    pub fn search(&self, task: &Task) -> Option<bool> {
+        let (plugin, explorer) = self.backends.iter().find(|(_, backend)| backend.explores)?;
+        self.decide(task, plugin, explorer, 0).unwrap()
+    }
+
+    /// Each backend's route and evidence.
+    pub fn claims(&self, task: &Task, seed: u64) -> Vec<(Vec<tribunal_passes::Pass>, Evidence)> {
+        let claims = self.backends.iter().filter_map(|(plugin, it)| self.claim(task, plugin, it, seed).unwrap());
+        claims.map(|(route, evidence)| (route.passes().to_vec(), evidence)).collect()
+    }
+
+    pub fn accepts(&self, route: &Route, evidence: Evidence, seed: u64) -> bool {
+        matches!(check(route, evidence, self.solver(seed, 1)), Ok(Some(_)))
     }
 }
 

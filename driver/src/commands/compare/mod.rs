@@ -45,7 +45,7 @@ pub fn run(mut args: Arguments, started: Instant) -> Result<Exit, Error> {
     let given = &mut args.check.limits;
     given.timeout = given.timeout.or(given.steps.is_none().then_some(DEFAULT_TIMEOUT));
     let limits = Limits::new(given, started);
-    let input = std::mem::ManuallyDrop::new(Input::load(&args.check.model, limits.time_left())?);
+    let input = std::mem::ManuallyDrop::new(Input::load(&args.check.model, Some(&limits))?);
     let Decided { report, ending } = decide(&mut args.check, &input, limits, started)?;
 
     let (options, table) = (&args.check, views::table(&report));

@@ -14,9 +14,6 @@ use crate::cli::{Certify, Language, Overflow, seconds, setting, size};
 pub struct Arguments {
     #[command(subcommand)]
     pub action: Option<Action>,
-    /// Models, folders of models, and TOML manifests
-    #[arg(required = true, value_name = "PATH")]
-    pub paths: Vec<PathBuf>,
     /// Append each result to this file as it arrives, and resume from what it already holds
     #[arg(long, value_name = "PATH", required_if_eq("executor", "slurm"))]
     pub results: Option<PathBuf>,
@@ -44,6 +41,18 @@ pub struct Arguments {
     /// For all models together [default: every core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub models: Models,
+    #[command(flatten)]
+    pub reports: Reports,
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Models {
+    /// Models, folders of models, and TOML manifests
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
     /// Load this plugin library too; repeatable
     #[arg(long, value_name = "PATH")]
     pub plugin: Vec<String>,
@@ -52,8 +61,6 @@ pub struct Arguments {
     pub trust: Vec<String>,
     #[command(flatten)]
     pub settings: Settings,
-    #[command(flatten)]
-    pub reports: Reports,
 }
 
 #[derive(Subcommand)]

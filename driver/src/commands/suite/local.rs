@@ -9,7 +9,10 @@ use super::model::{self, Request};
 use super::plan::Job;
 use super::row::Row;
 use crate::error::Error;
+use crate::interrupt;
 use crate::limits::Limits;
+
+const POLL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy)]
 pub struct Local<'a> {
@@ -19,13 +22,13 @@ pub struct Local<'a> {
 }
 
 impl Local<'_> {
-    /// Jobs that time leaves no room for get no row.
+    /// Jobs that time leaves no room for, or that are interrupted, get no row.
     pub fn run(&self, jobs: &[&Job], mut take: impl FnMut(Row) -> Result<(), Error>) -> Result<(), Error> {
         let ((sender, receiver), limits) = (mpsc::channel(), self.limits);
         let (mut free_threads, mut free_memory) = (limits.threads, limits.memory);
         let mut waiting = jobs.iter().peekable();
         loop {
-            while limits.time_left() != Some(Duration::ZERO)
+            while !limits.is_late()
                 && let Some(job) = waiting.peek()
                 && let (threads, memory) = self.share(job, jobs.len())
                 && threads <= free_threads
@@ -44,10 +47,10 @@ impl Local<'_> {
                 thread::spawn(move || drop(sender.send((model::run(&request), threads, memory))));
                 waiting.next();
             }
-            if free_threads == limits.threads {
+            if free_threads == limits.threads || interrupt::has_come() {
                 return Ok(());
             }
-            let (row, threads, memory) = receiver.recv().expect("a sender is held here");
+            let Ok((row, threads, memory)) = receiver.recv_timeout(POLL) else { continue };
             (free_threads, free_memory) = (free_threads + threads, free_memory + memory);
             take(row)?;
         }

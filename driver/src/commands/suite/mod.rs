@@ -2,6 +2,7 @@
 
 mod arguments;
 mod baseline;
+pub mod bench;
 mod journal;
 mod local;
 mod manifest;
@@ -19,7 +20,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
 pub use self::arguments::Arguments;
-use self::arguments::{Action, Executor, Reports};
+use self::arguments::{Action, Executor, Models, Reports};
 use self::journal::{Header, Journal, Stored};
 use self::local::Local;
 use self::plan::Job;
@@ -31,7 +32,7 @@ use crate::error::{Error, Exit};
 use crate::limits::Limits;
 use crate::registry::Registry;
 use crate::report::{self, FORMAT};
-use crate::warn;
+use crate::{interrupt, warn};
 
 pub fn run(args: &Arguments, started: Instant) -> Result<Exit, Error> {
     match &args.action {
@@ -45,9 +46,9 @@ pub fn run(args: &Arguments, started: Instant) -> Result<Exit, Error> {
 fn check_all(args: &Arguments, started: Instant) -> Result<Exit, Error> {
     let limits = LimitArgs { timeout: args.timeout, memory: args.memory, threads: args.threads, seed: 0, steps: None };
     let local = Local { limits: Limits::new(&limits, started), cache: args.cache.as_deref(), only_reads: false };
-    let all = plan::jobs(args)?;
+    let all = plan::jobs(&args.models, args.compare)?;
     let baseline = args.reports.prepare()?;
-    check_names(args, local.limits)?;
+    check_names(&args.models, args.compare, local.limits.time_left())?;
     let header = Header { format: FORMAT, shard: args.shard, suite: all.iter().map(|job| job.name.clone()).collect() };
     let jobs = all.iter().enumerate().filter(|(position, _)| args.shard.is_none_or(|shard| shard.takes(*position)));
     let jobs = jobs.map(|(_, job)| job).collect_vec();
@@ -56,7 +57,7 @@ fn check_all(args: &Arguments, started: Instant) -> Result<Exit, Error> {
     if let Some(path) = &args.results {
         let (opened, mut earlier) = Journal::open(path, args.shard)?;
         if args.executor == Executor::Slurm {
-            let (cluster, left) = Slurm::open(args, path, local.limits.deadline)?;
+            let (cluster, left) = Slurm::open(args, path, local.limits)?;
             earlier.extend(left.into_iter().map(|row| (row.name.clone(), row)));
             slurm = Some(cluster);
         }
@@ -69,31 +70,40 @@ fn check_all(args: &Arguments, started: Instant) -> Result<Exit, Error> {
         (rows.len(), jobs.iter().copied().filter(|job| !rows.contains_key(&job.name)).collect_vec());
     let (progress, mut counts) = (progress(jobs.len(), resumed), views::count(rows.values()));
     let take = |row: Row| {
-        journal.as_mut().map_or(Ok(()), |journal| journal.append(&row))?;
+        let appended = journal.as_mut().map_or(Ok(()), |journal| journal.append(&row));
         tracing::info!("{}: {}", row.name, row.outcome);
         row.warnings.iter().for_each(|warnings| progress.suspend(|| warn(warnings)));
         *counts.entry(row.outcome).or_default() += 1;
         progress.set_message(views::tally(&counts));
         progress.inc(1);
         rows.insert(row.name.clone(), row);
-        Ok(())
+        appended
     };
-    match slurm {
+    let ending = match slurm {
         Some(slurm) => slurm.run(&pending, take),
         None => local.run(&pending, take),
-    }?;
+    };
     progress.finish_and_clear();
+    if rows.is_empty() && ending.is_err() {
+        return ending.map(|()| Exit::Unknown);
+    }
 
-    let unchecked = |job| Row::unreported(job, Outcome::Unknown, "the suite's --timeout ran out before it was checked");
+    let cause = match &ending {
+        Err(_) => "the suite failed",
+        Ok(()) if interrupt::has_come() => "the suite was interrupted",
+        Ok(()) => "the suite's --timeout ran out",
+    };
+    let unchecked = |job| Row::unreported(job, Outcome::Unknown, format!("{cause} before it was checked"));
     let rows = jobs.iter().map(|job| rows.remove(&job.name).unwrap_or_else(|| unchecked(job))).collect();
-    Summary::new(header, rows, resumed, report::seconds(started.elapsed()), baseline).publish(&args.reports)
+    let summary = Summary::new(header, rows, resumed, report::seconds(started.elapsed()), baseline);
+    ending.and(summary.publish(&args.reports))
 }
 
 /// A misspelt name on the command line is one error, not one for each model.
-fn check_names(args: &Arguments, limits: Limits) -> Result<(), Error> {
-    let registry = Registry::discover(&args.plugin.iter().map(PathBuf::from).collect_vec(), limits.time_left())?;
+fn check_names(args: &Models, compares: bool, time: Option<Duration>) -> Result<(), Error> {
+    let registry = Registry::discover(&args.plugin.iter().map(PathBuf::from).collect_vec(), time)?;
     args.settings.backend.iter().flatten().try_for_each(|name| registry.backend(name).map(drop))?;
-    let solver = args.settings.solver.as_ref().filter(|name| !(args.compare && *name == "all"));
+    let solver = args.settings.solver.as_ref().filter(|name| !(compares && *name == "all"));
     solver.map_or(Ok(()), |name| registry.solver(name).map(drop))
 }
 
@@ -110,7 +120,7 @@ fn still_valid(
         Ok(())
     })?;
     // Going on would drop the rows that there was no time to look at.
-    if local.limits.time_left() == Some(Duration::ZERO) { Err(Error::Timeout) } else { Ok(valid) }
+    if local.limits.is_late() { Err(Error::Timeout) } else { Ok(valid) }
 }
 
 fn progress(total: usize, done: usize) -> ProgressBar {

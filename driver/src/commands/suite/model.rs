@@ -89,7 +89,7 @@ fn decide(request: &Request, started: Instant) -> Result<Row, Error> {
     let file = &args.model.file;
     let opened = if file.is_dir() { file.read_dir().map(drop) } else { file.metadata().map(drop) };
     opened.map_err(|error| Error::Usage(format!("cannot read {}: {error}", file.display())))?;
-    let input = std::mem::ManuallyDrop::new(Input::load(&args.model, limits.time_left())?);
+    let input = std::mem::ManuallyDrop::new(Input::load(&args.model, Some(&limits))?);
     let fingerprint = cache::digest(&wire::encode(&(env!("CARGO_PKG_VERSION"), job, &input.program)));
     if request.only_reads {
         return Ok(Row { fingerprint: Some(fingerprint), ..Row::unreported(job, Outcome::Unknown, "only read") });

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::arguments::{Arguments, Settings};
+use super::arguments::{Models, Settings};
 use super::manifest::{self, Listed};
 use super::row::Expect;
 use crate::cli::Language;
@@ -87,7 +87,7 @@ impl fmt::Display for Shard {
 }
 
 /// Every model of every shard, in order of name.
-pub fn jobs(args: &Arguments) -> Result<Vec<Job>, Error> {
+pub fn jobs(args: &Models, compares: bool) -> Result<Vec<Job>, Error> {
     let mut listed = Vec::new();
     for path in &args.paths {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
@@ -125,7 +125,7 @@ pub fn jobs(args: &Arguments) -> Result<Vec<Job>, Error> {
     if models.is_empty() {
         return Err(Error::Usage("every model of the suite is skipped".into()));
     }
-    Ok(models.into_iter().map(|(name, (file, wishes))| job(name, file, wishes, args)).collect())
+    Ok(models.into_iter().map(|(name, (file, wishes))| job(name, file, wishes, args, compares)).collect())
 }
 
 fn refine(listed: Listed, base: Option<&Listed>) -> Listed {
@@ -157,7 +157,7 @@ fn models_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     if models.is_empty() { Err(Error::Usage(format!("{} holds no model", folder.display()))) } else { Ok(models) }
 }
 
-fn job(name: String, file: PathBuf, wishes: Wishes, args: &Arguments) -> Job {
+fn job(name: String, file: PathBuf, wishes: Wishes, args: &Models, compares: bool) -> Job {
     let (settings, mut expect) = (args.settings.clone().or(&wishes.settings), wishes.expect.unwrap_or_default());
     if let Some(asked) = &args.settings.property {
         expect.named.retain(|property, _| asked.contains(property));
@@ -168,7 +168,7 @@ fn job(name: String, file: PathBuf, wishes: Wishes, args: &Arguments) -> Job {
         name,
         file: file.into(),
         options: settings.options().into_iter().chain(plugins).chain(trusted).collect(),
-        compares: args.compare,
+        compares,
         timeout: settings.model_timeout.unwrap_or(DEFAULT_TIMEOUT),
         memory: settings.model_memory,
         threads: settings.model_threads.map(NonZeroUsize::get),

@@ -9,13 +9,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use itertools::Itertools;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::arguments::Arguments;
 use super::journal::line;
@@ -23,6 +20,7 @@ use super::model::{self, Request};
 use super::plan::Job;
 use super::row::{Outcome, Row};
 use crate::error::Error;
+use crate::limits::Limits;
 use crate::{cache, files, warn};
 
 /// Slurm's default `MaxArraySize` allows this. In a larger suite each task takes several models.
@@ -42,23 +40,19 @@ pub struct Slurm<'a> {
     folder: PathBuf,
     /// The same in every run with these results, so that one can find what an earlier one left.
     job_name: String,
-    deadline: Option<Instant>,
+    limits: Limits,
 }
 
 impl<'a> Slurm<'a> {
     /// Cancels the array of a run that was killed. Also gives the rows that its tasks had finished.
-    pub fn open(
-        args: &'a Arguments,
-        results: &Path,
-        deadline: Option<Instant>,
-    ) -> Result<(Slurm<'a>, Vec<Row>), Error> {
+    pub fn open(args: &'a Arguments, results: &Path, limits: Limits) -> Result<(Slurm<'a>, Vec<Row>), Error> {
         let folder = results.canonicalize().map_err(|error| files::cannot_write(results, error))?;
         let folder = folder.with_added_extension("tasks");
         let job_name = format!("tribunal-{}", &cache::digest(folder.as_os_str().as_bytes())[..12]);
-        let slurm = Slurm { args, folder, job_name, deadline };
+        let slurm = Slurm { args, folder, job_name, limits };
         if slurm.is_queued()? {
             slurm.cancel()?;
-            while slurm.is_queued()? && !slurm.is_late() {
+            while slurm.is_queued()? && !slurm.limits.is_late() {
                 thread::sleep(10 * TICK);
             }
         }
@@ -70,40 +64,26 @@ impl<'a> Slurm<'a> {
     pub fn run(&self, jobs: &[&Job], mut take: impl FnMut(Row) -> Result<(), Error>) -> Result<(), Error> {
         let _ = fs::remove_dir_all(&self.folder);
         fs::create_dir_all(self.folder.join("rows")).map_err(|error| files::cannot_write(&self.folder, error))?;
-        let signal = Arc::new(AtomicUsize::new(0));
-        for number in [SIGHUP, SIGINT, SIGTERM] {
-            signal_hook::flag::register_usize(number, signal.clone(), number as usize)
-                .map_err(|error| Error::Internal(error.to_string()))?;
-        }
-        let must_stop = || signal.load(Ordering::Relaxed) != 0 || self.is_late();
         let mut pending: BTreeMap<_, _> = jobs.iter().map(|job| (job.name.clone(), *job)).collect();
         let mut ending = Ok(());
         for submission in 1..=MAX_SUBMISSIONS {
-            if pending.is_empty() || must_stop() || ending.is_err() {
+            if pending.is_empty() || self.limits.is_late() || ending.is_err() {
                 break;
             } else if submission > 1 {
                 warn(format!("warning: Slurm lost {} of the models; submitting them again", pending.len()));
             }
-            ending = self.submit(submission, &pending).and_then(|()| self.watch(&mut pending, &must_stop, &mut take));
+            ending = self.submit(submission, &pending).and_then(|()| self.watch(&mut pending, &mut take));
         }
-        if !pending.is_empty() && (must_stop() || ending.is_err()) {
+        if !pending.is_empty() && (self.limits.is_late() || ending.is_err()) {
             self.cancel().unwrap_or_else(warn);
-        }
-        if let number @ 1.. = signal.load(Ordering::Relaxed) {
-            warn("Interrupted. The job array is cancelled, and the same command resumes.");
-            let _ = signal_hook::low_level::emulate_default_handler(number as i32);
         }
         ending?;
         if pending.is_empty() {
             let _ = fs::remove_dir_all(&self.folder);
         }
         let lost = format!("Slurm lost its task {MAX_SUBMISSIONS} times; the logs are in {}", self.folder.display());
-        let mut lost_jobs = pending.into_values().filter(|_| !self.is_late());
+        let mut lost_jobs = pending.into_values().filter(|_| !self.limits.is_late());
         lost_jobs.try_for_each(|job| take(Row::unreported(job, Outcome::Unknown, &lost)))
-    }
-
-    fn is_late(&self) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     fn submit(&self, submission: usize, jobs: &BTreeMap<String, &Job>) -> Result<(), Error> {
@@ -148,14 +128,13 @@ impl<'a> Slurm<'a> {
     fn watch(
         &self,
         pending: &mut BTreeMap<String, &Job>,
-        must_stop: &dyn Fn() -> bool,
         take: &mut dyn FnMut(Row) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let started = Instant::now();
         let (mut asked, mut answered, mut is_over) = (started, started, false);
         while !is_over && !pending.is_empty() {
             thread::sleep(TICK);
-            is_over = must_stop();
+            is_over = self.limits.is_late();
             if !is_over && asked.elapsed() >= (started.elapsed() / 4).clamp(5 * TICK, MAX_PAUSE) {
                 asked = Instant::now();
                 match self.is_queued() {

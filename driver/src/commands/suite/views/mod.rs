@@ -39,7 +39,7 @@ impl Reports {
     /// Finds before a long run what would fail after it, and gives the baseline.
     pub fn prepare(&self) -> Result<Option<Stored>, Error> {
         for path in [&self.junit, &self.sarif, &self.markdown, &self.csv, &self.html].into_iter().flatten() {
-            tempfile::tempfile_in(files::folder_of(path)).map_err(|error| files::cannot_write(path, error))?;
+            files::check_writable(path)?;
         }
         self.baseline.as_deref().map(journal::read).transpose()
     }

@@ -1,0 +1,96 @@
+//! The input languages. A target gives its bytes to several parsers, most of which stop at the first word.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use tribunal_ir::{Program, text, validate_program, validate_task};
+use tribunal_passes::{Pass, Route};
+use tribunal_syntax::{Diagnostic, Lowered, Source};
+
+/// For the files that a source names. A static is never dropped, so it stays.
+static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+const ELF_SPEC: &str = "machine rv32;\nprogram \"input\";\ndelta d { pre pc == f; post true; mod a0; }\n";
+
+/// IMP, DVE and the IR's own text.
+pub fn programs(bytes: &[u8]) {
+    let source = source(bytes);
+    examine(&source, tribunal_imp::lower(&source, &Default::default()));
+    examine(&source, tribunal_dve::lower(&source, &Default::default()));
+    if let Ok(program) = text::parse(source.name(), source.text()) {
+        examine_program(&program);
+    }
+}
+
+/// TDL, MSR, counter nets and Horn clauses.
+pub fn rules(bytes: &[u8]) {
+    let source = source(bytes);
+    for lower in [tribunal_tdl::lower, tribunal_tdl::lower_msr, tribunal_nets::lower, tribunal_horn::lower] {
+        examine(&source, lower(&source));
+    }
+}
+
+/// Call-transfer graphs, class files and jars.
+pub fn applets(bytes: &[u8]) {
+    let binary = [(&b"\xca\xfe"[..], "input.class"), (b"PK", "input.jar")];
+    let source = match binary.into_iter().find(|(magic, _)| bytes.starts_with(magic)) {
+        Some((_, name)) => {
+            save(name, bytes);
+            source(format!("load \"{name}\";").as_bytes())
+        }
+        None => source(bytes),
+    };
+    if stays_in_folder(&source) {
+        examine(&source, tribunal_ctg::lower(&source, FOLDER.path()));
+    }
+}
+
+/// State deltas and assembly; after a form feed, the machine description `toy.isa`; or an ELF file.
+pub fn machines(bytes: &[u8]) {
+    let source = if bytes.starts_with(b"\x7fELF") {
+        save("input", bytes);
+        source(ELF_SPEC.as_bytes())
+    } else {
+        let mut parts = bytes.splitn(2, |byte| *byte == b'\x0c');
+        let spec = source(parts.next().unwrap_or_default());
+        save("toy.isa", parts.next().unwrap_or_default());
+        spec
+    };
+    if stays_in_folder(&source) {
+        examine(&source, tribunal_isa::lower(&source, FOLDER.path()));
+    }
+}
+
+fn source(bytes: &[u8]) -> Source {
+    Source::new("input", &String::from_utf8_lossy(bytes))
+}
+
+fn save(name: impl AsRef<Path>, bytes: &[u8]) {
+    std::fs::write(FOLDER.path().join(name), bytes).unwrap();
+}
+
+fn stays_in_folder(source: &Source) -> bool {
+    ["\"/", "\".", "/.."].iter().all(|path| !source.text().contains(path))
+}
+
+/// A diagnostic must point into the source.
+fn examine(source: &Source, lowered: Result<Lowered, Diagnostic>) {
+    let diagnostics = lowered.map_or_else(
+        |error| vec![error],
+        |lowered| {
+            examine_program(&lowered.program);
+            lowered.warnings
+        },
+    );
+    for range in diagnostics.into_iter().filter_map(|diagnostic| diagnostic.range) {
+        assert!(source.text().is_char_boundary(range.start), "{range:?}");
+    }
+}
+
+/// What a frontend accepts is valid, survives printing, and stays valid when simplified.
+fn examine_program(program: &Program) {
+    validate_program(program).unwrap();
+    text::parse("printed", &text::print(program)).unwrap();
+    if let Some(Ok(route)) = program.tasks().last().map(|task| Route::apply(task, &[Pass::Simplify])) {
+        validate_task(route.task()).unwrap();
+    }
+}
