@@ -69,7 +69,9 @@ class Tool(BaseTool2):
         properties = report["properties"]
         decided = [each for each in properties if each["evidence"]]
         if identifier == "verdicts":
-            return " ".join(f"{each['name']}={'vacuous' if each['vacuous'] else each['verdict']}" for each in properties)
+            return " ".join(
+                f"{each['name']}={'vacuous' if each['vacuous'] else each['verdict']}" for each in properties
+            )
         if identifier == "backend":
             return " ".join(sorted({each["backend"] for each in decided}))
         if identifier == "evidence":

@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 
 use crate::support::{Sandbox, assert_has};
 
-const GOOD: &str = "var x: 0..7 = 0;\nwhile * { x := (x + 2) % 8; }\np: assert x != 7;\n";
-const BAD: &str = "var x: 0..7 = 0;\nwhile * { x := (x + 1) % 8; }\np: assert x != 7;\n";
+const GOOD: &str = "var x: u8 = 0;\nwhile * { x := (x + 2) & 7; }\np: assert x != 7;\n";
+const BAD: &str = "var x: u8 = 0;\nwhile * { x := (x + 1) & 7; }\np: assert x != 7;\n";
 
 /// The verdict, and whether it came with no search.
 fn check(sandbox: &Sandbox, options: &[&str]) -> (String, bool) {
@@ -60,7 +60,7 @@ fn after_an_edit_the_old_evidence_stands_only_if_it_still_fits() {
 #[test]
 fn the_lemmas_of_a_proof_that_no_longer_fits_shorten_the_search() {
     let model = "var x: int = 0;\nvar y: int = 0;\nvar z: int = 0;
-        while * { x := x + 1; y := y + x; z := z + y; }\np: assert z >= 0;\n";
+        while * { x := x + 1; y := y + 2; z := z + y - x; }\np: assert z >= 0 && y != 2 * x + 1;\n";
     let edited = format!("var w: int = 1;\n{}", model.replace("p:", "while * { w := w + 1; z := z + w; }\np:"));
     let (sandbox, args) = (Sandbox::with("m.imp", model), ["check", "m.imp", "--backend", "lazy"]);
     assert_eq!(check(&sandbox, &args[1..]), ("holds".into(), false));

@@ -62,7 +62,10 @@ fn properties_says_what_rules_a_backend_out() {
     let (code, report) = Sandbox::new().json(&["properties", &example("imp/mccarthy.imp")]);
     let property = named(&report["properties"], "always_91");
     assert!(code == 0 && property["shape"].as_array().unwrap().contains(&json!("recursion")));
-    assert_has(named(&property["backends"], "cndfs")["reason"].as_str().unwrap(), "recursion (mccarthy.imp:3)");
+    assert_has(named(&property["backends"], "cndfs")["route"].to_string(), "bound(stack=1)");
+    let (_, report) = Sandbox::new().json(&["properties", &example("imp/peterson.imp")]);
+    let reason = &named(&named(&report["properties"], "served")["backends"], "lazy")["reason"];
+    assert_has(reason.as_str().unwrap(), "(peterson.imp:19)");
 }
 
 #[test]

@@ -6,8 +6,7 @@ use serde_json::Value;
 use crate::plugins::faulty;
 use crate::support::{HOSTILE, Sandbox, assert_has, example, model_naming, page_body, texts};
 
-const COUNTER: &str =
-    "var x: 0..3 = 0;\nwhile * {\n  x := (x + 1) % 4;\n}\nfits: assert x < 4;\nsmall: assert x < 3;\n";
+const COUNTER: &str = "var x: u8 = 0;\nwhile * {\n  x := (x + 1) & 3;\n}\nfits: assert x < 4;\nsmall: assert x < 3;\n";
 const TWO_BACKENDS: [&str; 4] = ["--backend", "cndfs", "--backend", "lazy"];
 
 fn runs(report: &Value) -> Vec<String> {
@@ -68,7 +67,7 @@ fn the_page_has_the_runs_the_graph_and_the_source() {
     let classed = |class| body.descendants().filter(move |node| node.attribute("class") == Some(class));
     assert_eq!(classed("bar").count(), 4);
     let taken = classed("edge taken").filter_map(|edge| edge.first_child()?.text()).collect_vec();
-    assert!(taken.contains(&"x := (x + 1) % 4"), "{taken:?}");
+    assert!(taken.contains(&"x := (x + 1) & 3"), "{taken:?}");
     assert!(classed("visited").any(|line| line.attribute("data-place") == Some("m.imp:3")));
     let code = texts(&body, "code");
     assert!(COUNTER.lines().all(|line| code.iter().any(|shown| shown == line)), "{code:?}");

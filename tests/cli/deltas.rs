@@ -17,3 +17,12 @@ fn the_examples_give_their_answers_on_both_solvers() {
         }
     }
 }
+
+#[test]
+fn a_run_that_misreads_the_code_is_no_violation() {
+    let text = "machine rv32; program {\nf: lbu a0, (a0); ret\n}
+        delta own_code { call f; post .a0 == f -> #a0 == 3; }
+        delta elsewhere { call f; pre .a0 == 64; post #a0 == 3; }";
+    let verdicts = Sandbox::with("m.sd", text).verdicts(&["m.sd", "--backend", "deltas"]);
+    assert_eq!(verdicts, "own_code=unknown elsewhere=violated");
+}

@@ -13,6 +13,7 @@ mod forgery;
 mod input;
 mod layout;
 mod loading;
+mod manual;
 mod nets;
 mod plugin_support;
 mod plugins;

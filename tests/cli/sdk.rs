@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::plugin_support::{built, source};
 use crate::support::{Sandbox, assert_has, example};
 
-const COUNTER: &str = "var x: 0..3 = 0;\nwhile * { x := (x + 1) % 4; }\nsmall: assert x < 3;\n";
+const COUNTER: &str = "var x: u8 = 0;\nwhile * { x := (x + 1) & 3; }\nsmall: assert x < 3;\n";
 
 #[test]
 fn the_examples_conform() {

@@ -36,8 +36,10 @@ fn a_program_that_misbehaves_gives_no_verdict() {
         (with_script("echo unsat"), ""),
     ];
     for (sandbox, reason) in cases {
-        let options = ["--plugin", "mine.smtlib", "--solver", "mine", "--backend", "lazy", "--property", "held"];
-        let (code, report) = sandbox.json(&[&["check", &example("imp/lock_bug.imp")], &options[..]].concat());
+        let options = ["--plugin", "mine.smtlib", "--solver", "mine", "--backend", "lazy"];
+        // No random run finds the violation.
+        sandbox.write("m.imp", "var x: int;\nvar y: int;\np: assert 7 * x + 11 * y != 1000007 || x - y != 41;\n");
+        let (code, report) = sandbox.json(&[&["check", "m.imp"], &options[..]].concat());
         assert_eq!(code, 3, "{report}");
         assert_has(report["runs"][0]["reason"].as_str().unwrap(), reason);
     }

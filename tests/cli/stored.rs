@@ -16,8 +16,9 @@ use tribunal_ir::{
 };
 use tribunal_passes::Pass;
 use tribunal_plugin::Unknown;
-use tribunal_plugin::abi::PluginRef;
+use tribunal_plugin::abi::{Plugin_Prefix, PluginRef};
 use tribunal_plugin::export::abi_stable::StableAbi;
+use tribunal_plugin::export::abi_stable::abi_stability::PrefixStableAbi;
 use tribunal_plugin::export::abi_stable::library::{RootModule, lib_header_from_path};
 use tribunal_plugin::export::abi_stable::type_layout::TypeLayout;
 use tribunal_plugin::protocol::{Call, Description, Reply, Request, Response, SolverCommand, SolverResponse};
@@ -111,6 +112,7 @@ fn the_abi_keeps_its_layout() {
     let header = lib_header_from_path(built("example_search").as_ref()).unwrap();
     let mut parts = vec![format!("{} {}\n", PluginRef::NAME, header.version_strings())];
     describe(PluginRef::LAYOUT, &mut parts);
+    describe(<Plugin_Prefix as PrefixStableAbi>::LAYOUT, &mut parts);
     assert!(parts.concat() == source("tests/stored/layout.txt"), "the layout is now:\n{}", parts.concat());
 }
 

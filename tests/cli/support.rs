@@ -92,9 +92,9 @@ pub const HOSTILE: &str = "=1+1,\"<img src=x onerror=alert(1)>'&amp;|*é* $(touc
 
 /// A `.tir` model whose one property has this name, and is violated by a step with this label.
 pub fn model_naming(name: &str) -> String {
-    let sandbox = Sandbox::with("m.imp", "var x: 0..3 = 0;\nx := 3;\nsubject: assert x < 3;\n");
+    let sandbox = Sandbox::with("m.imp", "var x: u8 = 0;\nx := 3;\ninvariant NAME: x < 3;\n");
     let quoted = format!("{name:?}");
-    sandbox.run(&["lower", "m.imp"]).stdout.replace("subject", &quoted).replace("\"x := 3\"", &quoted)
+    sandbox.run(&["lower", "m.imp"]).stdout.replace("NAME", &quoted).replace("\"x := 3;\"", &quoted)
 }
 
 /// The page's body, which must be well-formed XML once its script is left out.

@@ -121,7 +121,8 @@ pub enum LocationKind {
     /// A thread that stays here has finished, and is no part of a deadlock.
     End,
     /// The model does not say what happens from here, for this reason. No rule leaves it, and
-    /// no property holds of a model that can reach it.
+    /// no property holds of a model that can reach it. Its invariants say where the model is
+    /// exact: a run refutes a delta only if they hold in all its states.
     Cut(String),
     /// A frame waits here for its callee. It is never the top frame, so no rule, pattern or
     /// term mentions it, other than the calls that enter it.

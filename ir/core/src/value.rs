@@ -53,10 +53,13 @@ impl Value {
         }
     }
 
+    /// Values of different sorts, such as a result and what an event asks for, are unequal.
     pub fn equals(&self, other: &Value) -> bool {
         match (self, other) {
-            (Value::Array(left), Value::Array(right)) => left.equals(right),
-            (Value::Vector(left), Value::Vector(right)) => left.iter().zip(right.iter()).all(|(a, b)| a.equals(b)),
+            (Value::Array(left), Value::Array(right)) => left.index == right.index && left.equals(right),
+            (Value::Vector(left), Value::Vector(right)) => {
+                left.len() == right.len() && left.iter().zip(right.iter()).all(|(a, b)| a.equals(b))
+            }
             _ => self == other,
         }
     }

@@ -2,7 +2,7 @@
 
 use tribunal_ir::evidence::Trace;
 use tribunal_ir::interpreter::{Interpreter, Refusal, State};
-use tribunal_ir::{Claim, Modal, Pattern, Task, TermId};
+use tribunal_ir::{Claim, LocationKind, Modal, Pattern, Task, TermId};
 
 use crate::Failure;
 use crate::modal::{Demands, Logic, Standing};
@@ -33,7 +33,7 @@ pub fn check(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result<()
                 run.word(loop_start.unwrap_or(trace.steps.len()), goal.iter().map(|fact| fact.term).collect())?;
             match (0..word.len).find(|position| goal.iter().all(|fact| word.atoms[&fact.term][*position])) {
                 Some(position) => Err(rejected(format!("the run meets the goal after {position} steps"))),
-                None => Ok(()),
+                None => run.is_exact(),
             }
         }
     }
@@ -103,6 +103,24 @@ impl Run<'_> {
     fn is_modelled(&self, state: &State) -> Result<(), Failure> {
         let cut = self.interpreter.cut_reason(state);
         cut.map_or(Ok(()), |reason| Err(rejected(format!("the run leaves what is modelled: {reason}"))))
+    }
+
+    /// Where an invariant of a cut is false, the model allows more than can really happen.
+    fn is_exact(&self) -> Result<(), Failure> {
+        for location in self.interpreter.model().locations.values().filter(|it| !it.hints.invariants.is_empty()) {
+            let LocationKind::Cut(reason) = &location.kind else { continue };
+            self.replay(|_, state| {
+                for term in &location.hints.invariants {
+                    if !self.interpreter.holds(state, &[], *term)? {
+                        return Err(Failure::Undecided(format!(
+                            "a run misses the goal, but may not be real: {reason}"
+                        )));
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     fn refutes(&self, formula: &Modal) -> Result<(), Failure> {

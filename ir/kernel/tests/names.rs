@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use fastrand::Rng;
-use tribunal_ir::evidence::{Evidence, Step, Trace};
+use tribunal_ir::evidence::{Evidence, Sequent, SequentProof, Sides, Step, Trace};
 use tribunal_ir::interpreter::{Interpreter, State};
-use tribunal_ir::{Id, RBig, RuleId, Task, Value, text};
+use tribunal_ir::{Id, LocationId, RBig, RuleId, Task, Value, text};
 use tribunal_kernel::{Failure, Limits};
 
 fn task(model: &str) -> Task {
@@ -45,6 +45,28 @@ fn a_result_that_only_an_event_mentions_is_tried() {
         rule { choose (y: name) from entered return (y) }
         property p modal { wrong = atom false  root = box (return result 22/7) wrong }";
     assert!(!holds(model));
+}
+
+#[test]
+fn sequents_do_not_overlook_a_name_above_the_callers() {
+    let task = task(
+        "procedure main locals (a: name, b: name)
+           location start location picked location wait calls pick into (b) resume done location done
+         procedure pick returns (r: name) location entered
+         thread t runs main
+         rule { choose (x: name) from start goto picked when (< bot x) set a = x }
+         rule { from picked call wait }
+         rule { choose (y: name) from entered return (y) }
+         property p unreachable { at (done) when (< a b) }",
+    );
+    let store = |a, b| vec![name(a, 1), name(b, 1)];
+    let at = |location, locals| Sequent { location: LocationId::new(location), globals: 0, locals, sides: 0 };
+    let proof = SequentProof {
+        stores: vec![Vec::new(), store(0, 0), store(1, 0), store(1, 1)],
+        sides: vec![Sides { depth: 1, ..Sides::default() }],
+        lemmas: vec![vec![at(0, 1), at(1, 2), at(3, 2), at(3, 3)], vec![at(4, 0)]],
+    };
+    assert!(tribunal_kernel::check(&task, &Evidence::Sequents(proof), &[], Limits::default()).is_err());
 }
 
 #[test]

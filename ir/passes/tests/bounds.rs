@@ -1,8 +1,8 @@
 //! On seeded random programs, `bound` adds no run and hides none without a cut, and `rank` is exact.
 
 use fastrand::Rng;
-use tribunal_ir::evidence::Evidence;
-use tribunal_ir::{Feature, Shape, Task, validate_task};
+use tribunal_ir::evidence::{DeltaProof, Derivation, Evidence, Inference};
+use tribunal_ir::{Feature, Id, RuleId, Shape, Task, validate_task};
 use tribunal_kernel::{Failure, Limits};
 use tribunal_passes::{Pass, Route};
 use tribunal_syntax::Source;
@@ -87,6 +87,18 @@ fn a_bound_on_the_stack_keeps_what_stays_within_it() {
 }
 
 #[test]
+fn a_cut_does_not_meet_a_goal() {
+    let text = "tir 1
+        procedure f location l location wait calls f resume l  thread t runs f  rule { from l call wait }
+        property p delta { goal away (not (at t l)) }";
+    let task = tribunal_ir::text::parse("m.tir", text).unwrap().tasks().next().unwrap();
+    let inferences = vec![Inference::Apply { state: 0, rules: vec![RuleId::new(0)] }, Inference::Close { state: 1 }];
+    let proof = DeltaProof { derivations: vec![Derivation { contract: None, inferences }], ..DeltaProof::default() };
+    let route = Route::apply(task, &[Pass::BoundStack(0)]).unwrap();
+    assert_ne!(check(route.task(), &Evidence::DeltaProof(proof)), Found::Holds);
+}
+
+#[test]
 fn a_bound_on_threads_keeps_what_stays_within_it() {
     assert_all_occur(&compare(&[Pass::Inline, Pass::BoundThreads(2)], Feature::Spawning, 60, random_imp), EVERYTHING);
     let passes = [Pass::BoundThreads(1), Pass::Interleave, Pass::Rank];
@@ -114,4 +126,13 @@ fn nothing_slips_past_a_bound_on_data() {
         let route = Route::apply(imp(text).remove(0), &[Pass::BoundData(2)]).unwrap();
         assert_eq!(search(route.task()), expected, "{text}");
     }
+}
+
+#[test]
+fn a_cut_does_not_fulfil_a_temporal_formula() {
+    let text = "tir 1
+        procedure f location l location wait calls f resume l  thread t runs f  rule { from l call wait }
+        property p ltl { here = atom (at t l)  away = not here  root = eventually away }";
+    let task = tribunal_ir::text::parse("m.tir", text).unwrap().tasks().next().unwrap();
+    assert_eq!(search(Route::apply(task, &[Pass::BoundStack(0)]).unwrap().task()), Found::Cut);
 }

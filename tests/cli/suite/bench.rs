@@ -13,7 +13,7 @@ use crate::support::{Sandbox, assert_has};
 fn clauses() -> Sandbox {
     let sandbox = Sandbox::new();
     for (name, model) in [("bad.smt2", BAD), ("good.smt2", GOOD)] {
-        let lowered = Sandbox::with("m.imp", model).run(&["lower", "m.imp", "--property", "p", "--emit", "horn"]);
+        let lowered = Sandbox::with("m.imp", model).run(&["lower", "m.imp", "--emit", "horn"]);
         sandbox.write(name, lowered.stdout);
     }
     sandbox

@@ -12,8 +12,8 @@ use serde_json::Value;
 use crate::plugins::faulty;
 use crate::support::{Sandbox, assert_has};
 
-const GOOD: &str = "var x: 0..3 = 0;\nwhile * { x := (x + 1) % 4; }\np: assert x < 4;\n";
-const BAD: &str = "var x: 0..3 = 0;\nwhile * { x := (x + 1) % 4; }\np: assert x < 3;\n";
+const GOOD: &str = "var x: u8 = 0;\nwhile * { x := (x + 1) & 3; }\np: assert x < 4;\n";
+const BAD: &str = "var x: u8 = 0;\nwhile * { x := (x + 1) & 3; }\np: assert x < 3;\n";
 const VACUOUS: &str = "var x: 0..3 = 0;\nif x > 1 { p: assert false; }\n";
 /// Enumeration never ends on it.
 const ENDLESS: &str = "var x: u64 = 0;\nwhile * { x := x + 2; }\np: assert x != 1;\n";
@@ -105,6 +105,13 @@ fn a_manifest_sets_expectations_and_options_for_each_model() {
 }
 
 #[test]
+fn one_violated_property_meets_the_expectation_for_a_model() {
+    let manifest = "model = [{path = 'm.imp', expect = 'violated'}]";
+    let sandbox = folder(&[("s.toml", manifest), ("m.imp", &format!("{BAD}invariant q: x < 4;"))]);
+    assert_eq!(suite(&sandbox, &["s.toml"]), (0, "m.imp=passed".into()));
+}
+
+#[test]
 fn a_bad_manifest_is_refused_at_its_line() {
     let cases = [
         ("[[model]]\npath = 'a.imp'\nplugin = 'x.so'", "s.toml:3:1: error: unknown field `plugin`"),
@@ -155,7 +162,7 @@ fn merged_shards_give_the_whole_suite_and_a_missing_one_is_noticed() {
 
     let (code, merged) = sandbox.json(&["suite", "merge", "3", "1", "2", "--html", "r.html"]);
     assert_eq!((code, outcomes(&merged)), (1, outcomes(&whole)));
-    assert_has(sandbox.read("r.html"), "var x: 0..3 = 0;");
+    assert_has(sandbox.read("r.html"), "var x: u8 = 0;");
     let (_, partial) = sandbox.json(&["suite", "merge", "2", "3"]);
     assert_has(outcomes(&partial), "m/bad.imp=unknown m/broken.imp=error m/endless.imp=unknown m/good.imp=unknown");
     assert_has(sandbox.run(&["suite", "merge", "1", "1"]).stderr, "both have a result for m/bad.imp");

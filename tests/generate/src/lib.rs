@@ -2,6 +2,7 @@
 
 mod ctg;
 mod imp;
+pub mod large;
 mod modal;
 mod model;
 mod property;

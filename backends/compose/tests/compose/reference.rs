@@ -1,5 +1,7 @@
 //! The logic and the patterns, defined directly on one finite run. It shares nothing with the frontend.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt;
 
 use tribunal_ir::evidence::Step;
@@ -96,7 +98,12 @@ struct Event {
 pub struct Run<'m> {
     model: &'m Model,
     events: Vec<Event>,
+    /// Without these, a quantifier inside a fixpoint costs exponential time.
+    fixpoints: RefCell<HashMap<Instance, bool>>,
 }
+
+/// A formula, a position and the values of variables.
+type Instance = (*const Formula, usize, Vec<LocationId>);
 
 /// The values of variables, and the nearest `Nu` with the values that it had.
 #[derive(Clone, Default)]
@@ -139,7 +146,7 @@ impl<'m> Run<'m> {
         }
         let count = events.len();
         events.iter_mut().for_each(|event| event.closed_at = event.closed_at.min(count));
-        Run { model, events }
+        Run { model, events, fixpoints: RefCell::default() }
     }
 
     pub fn satisfies(&self, formula: &Formula) -> bool {
@@ -183,7 +190,12 @@ impl<'m> Run<'m> {
                 model.call_site(point).is_some() || self.holds(body, at, &Scope { values, again: scope.again })
             }),
             Formula::Nu(body) => {
-                self.holds(body, at, &Scope { again: Some((formula, scope.values.len())), ..scope.clone() })
+                let instance = (formula as _, at, scope.values.clone());
+                let known = self.fixpoints.borrow().get(&instance).copied();
+                let inner = Scope { again: Some((formula, scope.values.len())), ..scope.clone() };
+                let holds = known.unwrap_or_else(|| self.holds(body, at, &inner));
+                self.fixpoints.borrow_mut().insert(instance, holds);
+                holds
             }
             Formula::Again => {
                 let (binder, bound) = scope.again.unwrap();

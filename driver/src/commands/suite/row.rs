@@ -120,8 +120,14 @@ impl Row {
     }
 
     pub fn judged(job: &Job, report: Report) -> Row {
+        let may_be_violated = report.verdict != Verdict::Holds;
         let cases = report.properties.iter().map(|property| {
-            let expected = *job.expect.named.get(&property.name).unwrap_or(&job.expect.others);
+            let expected = match (job.expect.named.get(&property.name), job.expect.others) {
+                (Some(expected), _) => *expected,
+                // One violated property makes a model violated.
+                (None, Expected::Violated) if may_be_violated && property.verdict == Verdict::Holds => Expected::Any,
+                (None, expected) => expected,
+            };
             let undecided = if job.allows_unknown { Outcome::Allowed } else { Outcome::Unknown };
             let outcome = match (property.verdict, expected) {
                 (Verdict::Unknown, _) => undecided,

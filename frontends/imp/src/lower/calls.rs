@@ -177,7 +177,7 @@ impl<'a> Builder<'a> {
         Ok(slot)
     }
 
-    /// A call that ends its statement, so that the return leads straight to `next`.
+    /// A call that ends its statement, so that the return leads straight to `next` where it can.
     pub(super) fn final_call(
         &mut self,
         call: &'a Call<'a>,
@@ -186,12 +186,20 @@ impl<'a> Builder<'a> {
     ) -> Result<()> {
         let (procedure, signature) = self.callee(call)?;
         let arguments = self.arguments(call, &signature)?;
-        let (receiver, dead) = (receiver(self)?, self.dead_at(next));
+        let (receiver, extent) = (receiver(self)?, self.step.extent.clone());
+        // A property may read a local during the call, so it is reset only in a step after the return.
+        let lingers = self.scopes.names_above(next.depth).any(|name| self.observed.contains(name));
+        let after = lingers.then(|| self.add_location("resume", &extent)).map_or(next, |at| self.target(at));
+        let dead = self.dead_at(after);
         let receiver = receiver.map(|slot| slot.var).filter(|var| dead.iter().all(|slot| slot.var != *var));
-        let resume = self.location_of(next);
+        let resume = self.location_of(after);
         let call = self.call_action(procedure, &arguments, receiver, resume)?;
         self.add_rule(Terms::TRUE, vec![call], "", &dead)?;
         self.add_failures();
+        if lingers {
+            self.begin(resume, &extent);
+            self.finish(next)?;
+        }
         Ok(())
     }
 

@@ -184,7 +184,10 @@ impl<'a> Builder<'a> {
 
         // Properties are evaluated, and so can fail, only in the program's own states.
         let sinks = self.errors.len();
-        self.stated_properties()?;
+        for property in &self.file.properties {
+            // Whether the program spawns is settled. Here a contract's procedure may do so as well.
+            self.stated_property(property, false)?;
+        }
         let started = self.model.terms.var(started.var);
         for pattern in &mut self.errors[sinks..] {
             pattern.constraint = self.model.terms.and([started, pattern.constraint]);

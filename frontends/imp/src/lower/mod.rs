@@ -110,6 +110,8 @@ struct Builder<'a> {
     threads: IndexMap<&'a str, (ThreadId, ProcedureId)>,
     /// Procedures that an `unsafe` names with a label that is not their own.
     watched: FxHashSet<&'a str>,
+    /// The names of the locals that properties read.
+    observed: FxHashSet<&'a str>,
     /// A procedure has one copy for each set of watched procedures that its stack may hold.
     instances: IndexMap<(&'a str, Vec<&'a str>), ProcedureId>,
     lowered_instances: usize,
@@ -150,6 +152,7 @@ impl<'a> Builder<'a> {
             globals: IndexMap::new(),
             threads: IndexMap::new(),
             watched: FxHashSet::default(),
+            observed: properties::observed_locals(file),
             instances: IndexMap::new(),
             lowered_instances: 0,
             contents: Table::default(),

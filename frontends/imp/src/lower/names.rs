@@ -74,6 +74,10 @@ impl<'a> Scopes<'a> {
         }
     }
 
+    pub fn names_above(&self, depth: usize) -> impl Iterator<Item = &'a str> {
+        self.declared.iter().skip(depth).filter(|(_, slot)| slot.is_some()).map(|(name, _)| *name)
+    }
+
     pub fn locals_above(&self, depth: usize) -> impl Iterator<Item = &Slot> {
         self.declared.iter().skip(depth).filter_map(|(_, slot)| slot.as_ref())
     }

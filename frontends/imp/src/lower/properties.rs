@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use tribunal_ir::{Claim, LocationId, Ltl, LtlNode, Pattern, ProcedureId, Property, Scope, TermId, Terms, ThreadId};
 use tribunal_syntax::Token;
 
@@ -109,7 +110,7 @@ impl<'a> Builder<'a> {
         self.file.properties.iter().map(|property| self.stated_property(property, spawns)).collect()
     }
 
-    fn stated_property(&mut self, property: &'a ast::Property<'a>, spawns: bool) -> Result<Property> {
+    pub(super) fn stated_property(&mut self, property: &'a ast::Property<'a>, spawns: bool) -> Result<Property> {
         let mut subjects = Vec::new();
         let claim = match &property.kind {
             PropertyKind::DeadlockFree => Claim::DeadlockFree,
@@ -262,6 +263,23 @@ impl<'a> Builder<'a> {
             _ => Err(misplaced_temporal(&expr.extent)),
         }
     }
+}
+
+/// Each `x` of a `thread.x`.
+pub fn observed_locals<'a>(file: &'a ast::File<'a>) -> FxHashSet<&'a str> {
+    let conditions = file.properties.iter().filter_map(|property| match &property.kind {
+        PropertyKind::Invariant(expr) | PropertyKind::Ltl { formula: expr, .. } => Some(expr),
+        PropertyKind::Unsafe(_, condition) => condition.as_ref(),
+        PropertyKind::DeadlockFree => None,
+    });
+    let (mut pending, mut names) = (conditions.collect_vec(), FxHashSet::default());
+    while let Some(expr) = pending.pop() {
+        if let ExprKind::Local(_, local) = &*expr.kind {
+            names.insert(local.text);
+        }
+        pending.extend(expr.kind.children());
+    }
+    names
 }
 
 fn connect(ltl: &mut Ltl, op: Binary, left: usize, right: usize) -> usize {

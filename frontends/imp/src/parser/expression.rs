@@ -15,14 +15,19 @@ impl<'s> Parser<'s> {
     pub(super) fn binary(&mut self, loosest: Level) -> Result<Expr<'s>> {
         self.cursor.enter()?;
         let start = self.cursor.peek().start;
-        let mut left = self.operand()?;
+        let left = self.operand()?;
+        let whole = self.continued(start, left, loosest)?;
+        self.cursor.leave();
+        Ok(whole)
+    }
+
+    fn continued(&mut self, start: usize, mut left: Expr<'s>, loosest: Level) -> Result<Expr<'s>> {
         while loosest <= Level::Cast && self.cursor.eat("as") {
             left = self.cast(start, left)?;
         }
         while let Some(level) = self.operator().map(Binary::level).filter(|level| *level >= loosest) {
             left = self.chain(start, left, level)?;
         }
-        self.cursor.leave();
         Ok(left)
     }
 
@@ -71,8 +76,14 @@ impl<'s> Parser<'s> {
     /// In a formula, a comparison is an atom, which `!`, `G`, `F` and `X` take whole.
     fn prefixed(&mut self) -> Result<Expr<'s>> {
         let prefix = self.cursor.advance();
-        let inner =
-            self.binary(if self.in_formula && prefix.text != "-" { Level::Comparison } else { Level::Prefix })?;
+        let start = self.cursor.peek().start;
+        let mut inner = self.binary(Level::Prefix)?;
+        // `!p | q` is `(!p) | q`, as it is outside a formula.
+        let is_bitwise = matches!(self.operator(), Some(Binary::BitOr | Binary::BitXor | Binary::BitAnd));
+        let stops = prefix.text == "-" || prefix.text == "!" && is_bitwise;
+        if self.in_formula && !stops {
+            inner = self.continued(start, inner, Level::Comparison)?;
+        }
         let kind = match prefix.text {
             "-" => ExprKind::Negate(inner),
             "!" => ExprKind::Not(inner),

@@ -69,6 +69,13 @@ fn atomic_spawns_only_on_the_path_taken() {
 }
 
 #[test]
+fn a_local_keeps_its_value_during_the_call_that_ends_its_scope() {
+    let text = "proc q() { l: skip; } proc p() { { var x = 5; q(); } m: skip; } thread t = p();
+                invariant during: t@l -> t.x == 5; invariant after: t@m -> t.x == 0;";
+    check(text, "during=holds after=holds");
+}
+
+#[test]
 fn labels_are_found_through_calls() {
     let text = "proc work() { l: skip; } proc p() { work(); } proc q() { work(); }
                 thread a = p(); thread b = q();
@@ -104,4 +111,14 @@ fn ltl_precedence() {
     assert_eq!(shape("p U p R p W p"), "(aU(aR(aWa)))");
     assert_eq!(shape("GF (x + 1) * 2 > X - 1"), "GFa");
     assert_eq!(shape("X X == 1 <-> p"), "((!Xa|a)&(!a|Xa))");
+}
+
+#[test]
+fn negation_binds_tighter_than_bit_operators_in_a_formula() {
+    let claim = |formula| {
+        let program = lower(&format!("var p: bool; var q: bool; ltl f: G {formula};"));
+        tribunal_ir::text::print(&program)
+    };
+    assert_eq!(claim("!p | q"), claim("(!p) | q"));
+    assert_eq!(claim("!p & q"), claim("(!p) & q"));
 }

@@ -136,20 +136,24 @@ impl<'a> Fixed<'a> {
         tree.expect("a table holds its anchor").1
     }
 
-    /// The content of the tables that a load through an unknown pointer may be meant to reach.
-    pub fn stated_content(&self, draft: &mut Draft) -> Vec<TermId> {
+    /// The tables that a load through an unknown pointer may be meant to reach.
+    pub fn stated(&self) -> Vec<Range<u64>> {
         let tables = self.escaped.iter().filter(|_| self.has_stray_loads).filter_map(|anchor| self.table(*anchor));
+        merged(tables.map(|(table, _)| table))
+    }
+
+    pub fn stated_content(&self, draft: &mut Draft) -> Vec<TermId> {
         let equation = |address| {
             let (index, terms) = (draft.address(address), &mut draft.model.terms);
             let cell = terms.select(draft.start.memory, index);
             let content = terms.bits(self.setting.machine.memory.cell_bits, self.cell(address).unwrap_or(0));
             terms.equal(cell, content)
         };
-        merged(tables.map(|(table, _)| table)).into_iter().flatten().map(equation).collect()
+        self.stated().into_iter().flatten().map(equation).collect()
     }
 }
 
-fn within(terms: &mut Terms, address: TermId, range: &Range<u64>) -> TermId {
+pub fn within(terms: &mut Terms, address: TermId, range: &Range<u64>) -> TermId {
     let width = terms.width(address).expect("addresses are words");
     let (start, length) = (terms.bits(width, range.start), terms.bits(width, range.end - range.start));
     if range.end - range.start == 1 { terms.equal(address, start) } else { terms.in_range(address, start, length) }

@@ -156,8 +156,9 @@ impl Goal<'_, '_> {
             let address = self.draft.address(image.symbols[name].value as u64);
             assumed.push(self.draft.model.terms.equal(self.draft.start.registers[register], address));
         }
-        let areas =
-            stated.areas.iter().map(|area| (area, &self.fixed.ranges)).chain(stack.map(|stack| (stack, &program)));
+        // Data in `env` may lie in a range of `mod`, so a store that may hit it goes to a cut.
+        let constant = merged(image.regions.iter().filter(|it| it.kind != Kind::Data).map(|it| it.range.clone()));
+        let areas = stated.areas.iter().map(|area| (area, &constant)).chain(stack.map(|stack| (stack, &program)));
         let areas = areas.collect_vec();
         for (position, (area, avoided)) in areas.iter().enumerate() {
             let end = self.draft.model.terms.word(Op::BvAdd, area.start, area.length);

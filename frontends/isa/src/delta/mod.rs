@@ -6,6 +6,7 @@ mod fixed;
 mod flow;
 mod goal;
 mod guess;
+mod stray;
 mod targets;
 
 use tribunal_ir::{Claim, Model, Op, Property, System, TermId, Terms};
@@ -62,6 +63,7 @@ pub fn lower(setting: Setting, position: usize, warnings: &mut Vec<Diagnostic>) 
     let has_cells = draft.addresses_are_constant(&flow, &mut stated, &mut earlier);
     let code = build::add_code(&mut draft, &flow, &fixed, &stated, has_cells);
     let (mut claim, notes) = goal::add_claim(&mut draft, &flow, &code, &fixed, &stated, &earlier);
+    stray::add_cut(&mut draft, &flow, &code, &fixed, &stated);
     let globals = draft.globals(&mut claim, has_cells);
     let property =
         Property { span: source.span(delta.name.extent.start), notes, ..Property::new(&delta.name.text, claim) };

@@ -105,6 +105,13 @@ fn only_read_only_data_and_env_keep_their_content() {
 }
 
 #[test]
+fn a_range_in_mod_may_overlap_env() {
+    let delta = "delta d { call f; env k; mod mem32[.a0]; post #k == 5; }";
+    let system = &rv32("f: sw a1, (a0); ret\n.data\nk: .word 5", delta)[0];
+    assert!(outcome(system, 0x10010).starts_with("cut: `sw a1, (a0)`"));
+}
+
+#[test]
 fn read_only_data_is_known_through_any_pointer_that_leads_to_it() {
     let program = "f: la a0, k; mv t0, ra; jal load; jr t0\nload: lbu a0, (a0); ret\n.rodata\nk: .byte 9";
     let systems =

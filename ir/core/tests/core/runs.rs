@@ -91,7 +91,7 @@ fn components_call_each_other_and_unwind() {
     let (model, interpreter) = (&system.model, Interpreter::new(&system.model));
     let Claim::Modal(formula) = &system.properties[0].claim else { panic!("not a modal claim") };
     let ModalNode::Box { events, .. } = &formula.nodes[1] else { panic!("not a box") };
-    assert!(matches!(formula.nodes[3], ModalNode::Box { next: 4, .. }));
+    assert!(matches!(formula.nodes[2], ModalNode::Box { next: 3, .. }));
     let run = |rules: &[usize]| {
         let mut state = interpreter.start(&[]).unwrap();
         rules.iter().for_each(|rule| interpreter.step(&mut state, &step(*rule, &[0], &[])).unwrap());

@@ -63,6 +63,8 @@ fn cached<K: Eq + Hash, V>(
 
 fn true_atoms(space: &Space, state: usize, atoms: &[TermId]) -> Result<BTreeSet<TermId>, Failure> {
     let state = space.state(state);
+    // A cut may stand for another state, so the automaton must not stop on what it reads there.
+    space.require_modelled(&state)?;
     let mut found = BTreeSet::new();
     for &atom in atoms {
         if space.interpreter.holds(&state, &[], atom)? {

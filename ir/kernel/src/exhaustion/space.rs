@@ -58,10 +58,13 @@ impl<'m> Space<'m> {
 
     pub fn successors(&self, state: &State) -> Result<Vec<(Step, State)>, Failure> {
         self.keep_time()?;
-        if let Some(reason) = self.interpreter.cut_reason(state) {
-            return Err(Failure::Rejected(format!("a run leaves what is modelled: {reason}")));
-        }
+        self.require_modelled(state)?;
         Ok(self.interpreter.successors(state)?)
+    }
+
+    pub fn require_modelled(&self, state: &State) -> Result<(), Failure> {
+        let cut = self.interpreter.cut_reason(state);
+        cut.map_or(Ok(()), |reason| Err(Failure::Rejected(format!("a run leaves what is modelled: {reason}"))))
     }
 
     pub fn keep_time(&self) -> Result<(), Failure> {

@@ -4,8 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_ir::evidence::Sequent;
 use tribunal_ir::interpreter::{Frame, Interpreter, State};
 use tribunal_ir::{
-    Action, Claim, Id, LocationId, LocationKind, Model, ProcedureId, Rule, RuleId, Scope, Table, Task, TermId, Terms,
-    ThreadId, Value, VarId,
+    Action, Claim, Id, LocationId, LocationKind, Model, ProcedureId, Rule, RuleId, Scope, Sort, Table, Task, TermId,
+    Terms, ThreadId, Value, VarId,
 };
 
 use super::rejected;
@@ -77,6 +77,12 @@ impl<'a> Frames<'a> {
             return Err(rejected("it lists a store twice"));
         }
         let (interpreter, fitting) = (Interpreter::new(model), FxHashSet::default());
+        // The interpreter would place a name against those of the top frame, and not a caller's or an event's.
+        let free = interpreter.free_variables().into_iter().map(|(_, var)| var);
+        let mut picked = model.rules.values().flat_map(|rule| rule.choices.iter().copied()).chain(free);
+        if picked.any(|var| model.terms.variable(var).sort == Sort::Name) {
+            return Err(Failure::Undecided("sequents are checked only for a model that picks no name".into()));
+        }
         Ok(Frames { model, interpreter, stores: distinct, fitting, may_return, bad })
     }
 

@@ -46,20 +46,24 @@ impl Cuts {
         Rule { guard, choices: rule.choices.clone(), ..Rule::new(&self.reason, rule.span, movers) }
     }
 
-    /// A thread at a cut is nowhere else, which must not look like a violation.
+    /// A thread at a cut is nowhere else, which must not look like a violation or like the goal.
     fn hide_from(&self, model: &mut Model, property: &mut Property) {
-        let Claim::Unreachable(patterns) = &mut property.claim else { return };
+        let conditions = match &mut property.claim {
+            Claim::Unreachable(patterns) => patterns.iter_mut().map(|pattern| &mut pattern.constraint).collect_vec(),
+            Claim::Delta { goal, .. } => goal.iter_mut().map(|fact| &mut fact.term).collect_vec(),
+            _ => return,
+        };
         let (terms, cuts) = (&mut model.terms, self.locations.values().copied().sorted().collect_vec());
-        for pattern in patterns {
-            let watched = terms.subterms([pattern.constraint]).into_iter().filter_map(|term| match terms.op(term) {
+        for condition in conditions {
+            let watched = terms.subterms([*condition]).into_iter().filter_map(|term| match terms.op(term) {
                 Op::At(thread, _) => Some(*thread),
                 _ => None,
             });
             let places = watched.unique().cartesian_product(cuts.iter().copied()).collect_vec();
             let at_cuts = places.into_iter().map(|(thread, cut)| terms.at(thread, cut)).collect_vec();
             let is_cut = terms.or(at_cuts);
-            let parts = [pattern.constraint, terms.not(is_cut)];
-            pattern.constraint = terms.and(parts);
+            let parts = [*condition, terms.not(is_cut)];
+            *condition = terms.and(parts);
         }
     }
 }

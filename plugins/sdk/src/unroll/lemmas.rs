@@ -22,7 +22,11 @@ impl Unrolling<'_> {
             let conjuncts = model.locations[*at].hints.invariants.iter().flat_map(|hint| model.terms.conjuncts(*hint));
             conjuncts.map(|formula| Lemma { site: Site::At(*at), formula })
         });
-        for guess in hints.chain(host.lemmas(model, &mut self.terms)) {
+        let mut guesses = Vec::from_iter(hints.chain(host.lemmas(model, &mut self.terms)));
+        if !guesses.is_empty() {
+            guesses.extend(self.start_values());
+        }
+        for guess in guesses {
             let reads_entry = self.terms.reads([guess.formula]).iter().any(|(scope, _)| *scope == Scope::Entry);
             if matches!(guess.site, Site::At(_) | Site::Everywhere) && !reads_entry && !self.guesses.contains(&guess) {
                 self.guesses.push(guess);
@@ -38,6 +42,16 @@ impl Unrolling<'_> {
         }
         let facts: Vec<_> = self.lemmas.clone().into_iter().map(|lemma| self.states_lemma(0, lemma)).collect();
         Ok(self.terms.and(facts))
+    }
+
+    /// A hint at a loop may rest on what the globals are at the entry.
+    fn start_values(&mut self) -> Vec<Lemma> {
+        let globals = self.system.model.initial_values.iter().filter(|start| start.scope == Scope::Shared);
+        let lemmas = globals.map(|start| {
+            let variable = self.terms.var(start.var);
+            Lemma { site: Site::At(self.system.entry), formula: self.terms.equal(variable, start.value) }
+        });
+        lemmas.collect()
     }
 
     fn states_lemma(&mut self, state: usize, Lemma { site, formula }: Lemma) -> TermId {

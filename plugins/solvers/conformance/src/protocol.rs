@@ -133,7 +133,8 @@ pub fn a_time_limit_ends_a_check(solvers: &impl Solvers) {
     }
     solver.set_time_limit(None).unwrap();
     assert_eq!(solver.check(&terms, &[pigeons[0][0]]), Ok(Sat));
-    assert_eq!(solver.check(&terms, &[hard, pigeons[0][0], pigeons[1][0]]), Ok(Unsat));
+    let absent = terms.not(pigeons[0][0]);
+    assert_eq!(solver.check(&terms, &[pigeons[0][0], absent]), Ok(Unsat));
 }
 
 pub fn misuse_is_an_error(solvers: &impl Solvers) {

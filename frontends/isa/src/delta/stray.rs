@@ -1,0 +1,70 @@
+//! Loads that see an arbitrary value, since they point into fixed memory that the model does not state.
+//!
+//! They cannot make a false delta hold, so proofs ignore them. But a run with one refutes nothing.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use tribunal_ir::{Id, LocationKind, Op, Span, TermId, Terms, ThreadId};
+
+use super::Draft;
+use super::build::Code;
+use super::claim::Stated;
+use super::fixed::{Fixed, within};
+use super::flow::{Flow, MAIN};
+
+const REASON: &str = "it reads code or read-only data through a pointer that was not foreseen";
+
+/// Adds a cut that no rule enters. Its invariants say that neither the code nor the claim makes such a load.
+pub fn add_cut(draft: &mut Draft, flow: &Flow, code: &Code, fixed: &Fixed, stated: &Stated) {
+    let (model, main, tables) = (&mut draft.model, code.procedures[MAIN], fixed.stated());
+    let areas = stated.areas.iter().flat_map(|area| [area.start, area.length]);
+    let mut readers = vec![
+        (Some(model.procedures[main].entry), stated.pre.iter().copied().chain(areas).collect_vec()),
+        (code.returned, stated.post.iter().map(|fact| fact.term).collect_vec()),
+    ];
+    for (key, node) in &flow.nodes {
+        readers.extend(node.instruction.iter().map(|it| (Some(code.locations[key]), it.effect.terms())));
+    }
+    let (terms, mut invariants) = (&mut model.terms, Vec::new());
+    for (location, roots) in readers {
+        let is_there = location.map_or(Terms::TRUE, |location| terms.at(ThreadId::new(0), location));
+        let parts = [is_there, strays(terms, fixed, &tables, &roots)];
+        let strays = terms.and(parts);
+        invariants.extend((strays != Terms::FALSE).then(|| terms.not(strays)));
+    }
+    if !invariants.is_empty() {
+        let cut = model.add_location(main, "stray load", Span::default());
+        model.locations[cut].kind = LocationKind::Cut(REASON.into());
+        model.locations[cut].hints.invariants = invariants;
+    }
+}
+
+/// Says that the value of one of the roots rests on a fixed cell outside the stated `tables`.
+fn strays(terms: &mut Terms, fixed: &Fixed, tables: &[Range<u64>], roots: &[TermId]) -> TermId {
+    let mut found: FxHashMap<TermId, TermId> = FxHashMap::default();
+    for term in terms.subterms(roots.iter().copied()) {
+        let (op, operands) = (terms.op(term).clone(), terms.operands(term).to_vec());
+        let mut ways = operands.iter().map(|operand| found[operand]).collect_vec();
+        match (&op, &operands[..]) {
+            (Op::Select, &[_, address]) => {
+                let hits = tables.iter().map(|table| within(terms, address, table)).collect_vec();
+                let is_stated = terms.or(hits);
+                let parts = [fixed.holds(terms, address), terms.not(is_stated)];
+                ways.push(terms.and(parts));
+            }
+            (Op::Ite, &[condition, _, _]) => ways = vec![ways[0], terms.ite(condition, ways[1], ways[2])],
+            // A true one rests on every instance, and a false one on the first that is surely false.
+            (Op::ForallIn(_), &[lo, hi, body]) if ways[2] != Terms::FALSE => {
+                let bodies = [terms.not(ways[2]), terms.or([body, ways[2]])];
+                let [all_sure, none_false] = bodies.map(|body| terms.apply(op.clone(), &[lo, hi, body]));
+                let some_unsure = terms.not(all_sure);
+                ways[2] = terms.ite(term, some_unsure, none_false);
+            }
+            _ => {}
+        }
+        found.insert(term, terms.or(ways));
+    }
+    terms.or(roots.iter().map(|root| found[root]))
+}
