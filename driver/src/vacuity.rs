@@ -13,6 +13,8 @@ use crate::portfolio::{Portfolio, Question, Results, Support};
 /// The search gets this share of the time that is left, and no more than `MAX_TIME`.
 const SHARE: u32 = 8;
 const MAX_TIME: Duration = Duration::from_secs(2);
+/// That time would go on handing a larger model to the workers.
+const MAX_RULES: usize = 200_000;
 
 /// For each property, what cannot occur if it holds vacuously.
 pub fn find(portfolio: &Portfolio, questions: &[Question], results: &Results) -> Vec<Option<String>> {
@@ -20,6 +22,7 @@ pub fn find(portfolio: &Portfolio, questions: &[Question], results: &Results) ->
         .decisions
         .iter()
         .positions(|decision| decision.as_ref().is_some_and(|decision| decision.support.claimed().evidence.is_proof()));
+    let holding = holding.filter(|index| questions[*index].0.rules.len() <= MAX_RULES);
     let doubts =
         holding.flat_map(|index| doubts(questions[index]).into_iter().map(move |doubt| (index, doubt))).collect_vec();
     let time = portfolio.limits.time_left().map_or(MAX_TIME, |left| MAX_TIME.min(left / SHARE));

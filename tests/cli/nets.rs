@@ -32,3 +32,10 @@ fn spawned_workers_are_decided_directly_and_by_counting() {
     assert_eq!(code, 0);
     assert_has(report["runs"][0]["route"].to_string(), "count");
 }
+
+#[test]
+fn a_cover_is_explained_in_the_models_own_words() {
+    let explained = |model| Sandbox::new().run(&["check", &example(model), "--backend", "prestar", "--explain"]).stdout;
+    assert_has(explained("nets/readers.spec"), "reading >= 1 && writing >= 1");
+    assert_has(explained("tdl/session.tdl"), "Alice.stop");
+}

@@ -18,8 +18,7 @@ use crate::error::{Error, Exit};
 use crate::files;
 use crate::portfolio::{Question, Results, Run, Support};
 use crate::progress::how_far;
-use crate::sequents::Derivation;
-use crate::witness::{self, Change, Lemma, Told, Witness};
+use crate::witness::{self, Change, Derivation, Lemma, Told, Witness};
 use crate::worker::Status;
 
 /// The version of every JSON document.

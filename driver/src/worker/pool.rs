@@ -281,7 +281,7 @@ impl<'a> Pool<'a> {
     fn start(&mut self, Waiting { ticket, title, threads, share, is_urgent, recipe, lemmas }: Waiting) {
         tracing::info!("starting {title}");
         let postbox = self.postbox.clone();
-        match Process::start(&recipe(), move |message| drop(postbox.send((ticket, message)))) {
+        match Process::start(&recipe(), threads, move |message| drop(postbox.send((ticket, message)))) {
             Ok(process) => {
                 lemmas.iter().for_each(|lemmas| process.tell(lemmas));
                 let (route, counts, earlier_turns, heard) = Default::default();

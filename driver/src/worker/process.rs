@@ -17,6 +17,11 @@ use crate::portfolio::Question;
 /// How long the driver waits for the system to clear away a worker that it has killed.
 const REAP_TIME: Duration = Duration::from_millis(100);
 const MAX_LINE_BYTES: u64 = 4096;
+/// A solver's short run is a quarter page faults, unless glibc grows the heap in huge pages. It does that best for
+/// the first heap, which threads would have to share.
+const TUNABLES: &str = "GLIBC_TUNABLES";
+const HUGE_HEAP: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216:glibc.malloc.mmap_threshold=33554432";
+const ONE_HEAP: &str = ":glibc.malloc.arena_max=1";
 
 pub struct Process {
     child: Child,
@@ -28,12 +33,19 @@ pub struct Process {
 
 impl Process {
     /// `deliver` gets each message, then `None` when there are no more.
-    pub fn start(job: &Job<Question>, deliver: impl Fn(Option<Message>) + Send + 'static) -> io::Result<Process> {
+    pub fn start(
+        job: &Job<Question>,
+        threads: usize,
+        deliver: impl Fn(Option<Message>) + Send + 'static,
+    ) -> io::Result<Process> {
         let verbosity = [LevelFilter::INFO, LevelFilter::DEBUG, LevelFilter::TRACE];
         let verbosity = verbosity.iter().filter(|level| **level <= LevelFilter::current()).map(|_| "--verbose");
         // This names the running program even if its file has been replaced.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("tribunal").arg("worker").args(verbosity).process_group(0);
+        if std::env::var_os(TUNABLES).is_none() {
+            command.env(TUNABLES, [HUGE_HEAP, if threads == 1 { ONE_HEAP } else { "" }].concat());
+        }
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((mut stdin, stdout), stderr) = pipes.expect("all three are piped");

@@ -11,6 +11,7 @@ pub mod evidence;
 mod id;
 pub mod interpreter;
 pub mod lemmas;
+mod liveness;
 mod modal;
 mod model;
 mod property;
@@ -31,6 +32,8 @@ pub use dashu_int::{IBig, UBig, ops as number_ops};
 pub use dashu_ratio::RBig;
 
 pub use id::{ComponentId, Id, LocationId, ProcedureId, RuleId, Table, TermId, ThreadId, VarId};
+#[doc(hidden)]
+pub use liveness::Liveness;
 pub use modal::{Abbreviation, Event, EventKind, Modal, ModalNode, Reach};
 pub use model::{
     Action, Assignment, CallSite, Component, Contract, Hints, Legend, Location, LocationKind, Model, Mover, Procedure,

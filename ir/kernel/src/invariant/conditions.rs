@@ -7,8 +7,8 @@
 
 use rustc_hash::FxHashMap;
 use tribunal_ir::{
-    Action, LocationId, LocationKind, Model, Op, Pattern, ProcedureId, Rewriter, RuleId, Scope, Sort, TermId, Terms,
-    VarId,
+    Action, Liveness, LocationId, LocationKind, Model, Op, Pattern, ProcedureId, Rewriter, RuleId, Scope, Sort, TermId,
+    Terms, VarId,
 };
 
 use super::flow::{Exit, Flow, Node, named};
@@ -86,6 +86,7 @@ struct Generator<'a> {
     flow: &'a Flow<'a>,
     model: &'a Model,
     symbols: Symbols<'a>,
+    live: Liveness,
     /// The constraints of the bad states with the thread at a location, or with `None` anywhere.
     bad: FxHashMap<Option<LocationId>, Vec<TermId>>,
     /// Whether the frame is the thread's first, given that it is of the thread's procedure.
@@ -108,9 +109,20 @@ pub fn generate(flow: &Flow, patterns: &[Pattern]) -> Result<Conditions, Failure
     let is_first_frame =
         if flow.called.contains(&flow.main) { symbols.fresh("first_frame".into(), Sort::Bool) } else { Terms::TRUE };
     let (any_frame, arrivals, settled, list) = Default::default();
-    let model = flow.model;
-    let mut generator =
-        Generator { flow, model, symbols, bad, is_first_frame, any_frame, arrivals, settled, copied_terms: 0, list };
+    let (model, live) = (flow.model, Liveness::of_proof(flow.model, patterns, flow.invariant));
+    let mut generator = Generator {
+        flow,
+        model,
+        symbols,
+        live,
+        bad,
+        is_first_frame,
+        any_frame,
+        arrivals,
+        settled,
+        copied_terms: 0,
+        list,
+    };
     generator.enter_procedures();
     flow.order.iter().try_for_each(|node| generator.visit(*node))?;
     let Generator { symbols: Symbols { terms, is_approximate, .. }, list, .. } = generator;
@@ -205,7 +217,11 @@ impl Generator<'_> {
     }
 
     fn visit(&mut self, node: Node) -> Result<(), Failure> {
-        let arrived = self.symbols.merge(self.arrivals.remove(&node).unwrap_or_default());
+        let matters = |slot: usize| {
+            let (Node::At(at), Some(slot)) = (node, slot.checked_sub(self.model.globals.len())) else { return true };
+            self.model.procedure_at(at).locals.get(slot).is_none_or(|local| self.live.is_live(at, *local))
+        };
+        let arrived = self.symbols.merge(self.arrivals.remove(&node).unwrap_or_default(), matters);
         match (node, arrived) {
             (Node::Resume(site, exit), _) => self.resume(site, exit)?,
             (Node::At(at), _) if let Some(stated) = self.flow.stated(at) => {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use tribunal_ir::solver::{Answer, Solver, SolverError, Solvers};
-use tribunal_ir::{Model, TermId, Terms};
+use tribunal_ir::{Model, Op, TermId, Terms};
 
 use super::conditions::{Condition, Conditions};
 use crate::Failure;
@@ -79,7 +79,9 @@ impl Panel<'_> {
             return Answer::Unsat;
         }
         let (mut willing, mut reasons) = (Vec::from_iter(0..self.members.len()), Vec::new());
-        let mut factor = 1u32;
+        // A solver finds the right instances of a quantifier at once or hardly at all, so the next one gets its turn soon.
+        let is_quantified = terms.subterms([formula]).into_iter().any(|term| matches!(terms.op(term), Op::Forall(_) | Op::ForallIn(_)));
+        let (mut factor, last) = (1u32, self.members.len().saturating_sub(1));
         while !willing.is_empty() {
             for position in std::mem::take(&mut willing) {
                 let (member, started) = (&mut self.members[position], Instant::now());
@@ -87,7 +89,8 @@ impl Panel<'_> {
                 if left.is_zero() {
                     return Answer::Unknown("time ran out".into());
                 }
-                let slice = left.min(member.first_slice * factor);
+                let first_slice = if is_quantified && position < last { SHORTEST_SLICE } else { member.first_slice };
+                let slice = left.min(first_slice.saturating_mul(factor));
                 match member.ask(terms, formula, slice) {
                     Ok(Answer::Unknown(_)) if persist && started.elapsed() > slice / 2 => willing.push(position),
                     Ok(Answer::Unknown(reason)) | Err(SolverError(reason)) => {

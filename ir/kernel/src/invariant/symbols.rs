@@ -143,8 +143,8 @@ impl<'a> Symbols<'a> {
     }
 
     /// The union. Several ways may be open at once, so a value on which they differ becomes a new
-    /// variable that each way constrains.
-    pub fn merge(&mut self, mut ways: Vec<States>) -> Option<States> {
+    /// variable that each way constrains. To leave one that does not matter free only adds states.
+    pub fn merge(&mut self, mut ways: Vec<States>, matters: impl Fn(usize) -> bool) -> Option<States> {
         if ways.len() <= 1 {
             return ways.pop();
         }
@@ -153,7 +153,7 @@ impl<'a> Symbols<'a> {
         for (slot, merged) in values.iter_mut().enumerate() {
             if ways.iter().any(|way| way.values[slot] != *merged) {
                 *merged = self.fresh("joined".into(), self.terms.sort(*merged).clone());
-                for (way, facts) in ways.iter().zip(&mut facts) {
+                for (way, facts) in ways.iter().zip(&mut facts).filter(|_| matters(slot)) {
                     facts.push(self.terms.equal(*merged, way.values[slot]));
                 }
             }

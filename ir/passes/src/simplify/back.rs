@@ -5,7 +5,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_ir::evidence::{Binding, Evidence, Step, Summary, Trace};
 use tribunal_ir::interpreter::Interpreter;
-use tribunal_ir::{LocationId, Model, ProcedureId, Rewriter, RuleId, Scope, Sort, Table, Task, TermId, Terms, VarId};
+use tribunal_ir::{
+    Claim, Liveness, LocationId, Model, ProcedureId, Rewriter, RuleId, Scope, Sort, Table, Task, TermId, Terms, VarId,
+};
 
 use super::fold::frozen_globals;
 use super::interval::Interval;
@@ -48,11 +50,13 @@ impl WayBack for Simplified {
         for (var, variable) in model.terms.variables().iter() {
             proof.terms.restrict(var, variable.sort.clone());
         }
+        let Claim::Unreachable(bad) = &input.property.claim else { return Err(CarryError::Malformed) };
+        let live = Liveness::of_proof(model, bad, &proof);
         let mut facts = Facts::new(model, &self.ranges, &mut proof.terms);
         let mut stated: FxHashMap<LocationId, TermId> = proof.locations.iter().copied().collect();
         let locations = model.locations.ids().filter(|at| model.call_site(*at).is_none());
         proof.locations =
-            locations.filter_map(|at| Some((at, facts.strengthen_location(at, stated.remove(&at))?))).collect();
+            locations.filter_map(|at| Some((at, facts.strengthen_location(at, stated.remove(&at), &live)?))).collect();
         let mut stated: FxHashMap<ProcedureId, Summary> =
             proof.summaries.drain(..).map(|summary| (summary.procedure, summary)).collect();
         let called = model.locations.ids().filter_map(|at| model.call_site(at)).map(|site| site.callee).unique();
@@ -173,14 +177,23 @@ impl<'a> Facts<'a> {
     }
 
     /// `None` leaves the location for the kernel to unfold.
-    fn strengthen_location(&mut self, location: LocationId, stated: Option<TermId>) -> Option<TermId> {
+    fn strengthen_location(&mut self, location: LocationId, stated: Option<TermId>, live: &Liveness) -> Option<TermId> {
         let Some(intervals) = &self.ranges.at[location] else { return Some(Terms::FALSE) };
         let mut parts = vec![stated?];
         let id = self.model.locations[location].procedure;
         let (procedure, tracked) = (&self.model.procedures[id], &self.ranges.tracked[id]);
-        parts.extend(tracked.iter().zip(intervals).map(|((scope, var), interval)| self.bound(*scope, *var, *interval)));
+        let matters =
+            |((scope, var), _): &(&(Scope, VarId), _)| *scope == Scope::Shared || live.is_live(location, *var);
+        parts.extend(
+            tracked
+                .iter()
+                .zip(intervals)
+                .filter(matters)
+                .map(|((scope, var), interval)| self.bound(*scope, *var, *interval)),
+        );
         if tracked.is_empty() {
-            parts.push(self.overall(Scope::Mover(0), &procedure.locals));
+            let locals = procedure.locals.iter().copied().filter(|var| live.is_live(location, *var));
+            parts.push(self.overall(Scope::Mover(0), &locals.collect_vec()));
         }
         parts.push(self.globals_now);
         if self.has_calls || self.terms.reads([stated?]).iter().any(|(scope, _)| *scope == Scope::Entry) {

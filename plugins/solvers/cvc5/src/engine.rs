@@ -15,7 +15,6 @@ use crate::{checked, checked_text};
 const OPTIONS: &[(&str, &str)] = &[
     ("incremental", "true"),
     ("produce-models", "true"),
-    ("produce-unsat-assumptions", "true"),
     // Allows constant arrays.
     ("arrays-exp", "true"),
 ];
@@ -31,6 +30,8 @@ pub struct Session {
 struct Running {
     raw: *mut sys::Solver,
     theories: Theories,
+    /// Keeping track of cores doubles the time of a large query, so it starts with the first assumption.
+    has_cores: bool,
     limit: Option<u32>,
     /// How many assertions it has been given at each level.
     given: Vec<usize>,
@@ -46,9 +47,10 @@ impl Session {
     }
 
     fn try_check(&mut self, assumptions: &[Term], limit: Option<u32>) -> Result<Answer> {
+        let needs_cores = !assumptions.is_empty() || self.running.as_ref().is_some_and(|running| running.has_cores);
         let mut running = match self.running.take() {
-            Some(running) if running.theories == self.manager.theories => running,
-            _ => Running::start(&self.manager, !assumptions.is_empty())?,
+            Some(running) if running.theories == self.manager.theories && running.has_cores == needs_cores => running,
+            _ => Running::start(&self.manager, needs_cores)?,
         };
         running.catch_up(&self.levels)?;
         let answer = running.check(&[assumptions, &self.manager.axioms].concat(), limit)?;
@@ -94,6 +96,9 @@ impl Engine for Session {
     }
 
     fn core(&mut self) -> Result<Vec<u64>> {
+        if self.running.as_ref().is_some_and(|running| !running.has_cores) {
+            return Ok(Vec::new());
+        }
         let mut size = 0;
         // SAFETY: the solver is alive, and the list has `size` terms until the next such call.
         let core: Vec<Term> = unsafe {
@@ -110,14 +115,15 @@ impl Engine for Session {
 }
 
 impl Running {
-    fn start(manager: &Manager, under_assumptions: bool) -> Result<Running> {
+    fn start(manager: &Manager, has_cores: bool) -> Result<Running> {
         // SAFETY: the manager outlives its session's solver.
         let raw = checked(unsafe { sys::new(manager.raw) })?;
-        let running = Running { raw, theories: manager.theories, limit: None, given: vec![0] };
+        let running = Running { raw, theories: manager.theories, has_cores, limit: None, given: vec![0] };
         OPTIONS.iter().try_for_each(|(option, value)| running.set(option, value))?;
         // Simplifying pays off on one large query, but not on many small ones, and it slows cores down.
-        if under_assumptions {
+        if has_cores {
             running.set("simplification", "none")?;
+            running.set("produce-unsat-assumptions", "true")?;
         }
         let logic = CString::new(manager.theories.logic()).map_err(error)?;
         // SAFETY: the solver is alive and the text outlives the call.

@@ -2,18 +2,9 @@
 
 use itertools::Itertools;
 use tribunal_ir::evidence::{DeltaProof, Inference};
-use tribunal_ir::{Claim, Op, Scope, Span, Task, TermId, Terms, text};
+use tribunal_ir::{Claim, Span, Task};
 
-use crate::witness::{Lemma, place};
-
-fn show(terms: &Terms, term: TermId) -> String {
-    let names = |op: &Op| match op {
-        Op::Var(Scope::Entry, var) => Some(format!("old({})", terms.variable(*var).name)),
-        Op::Var(_, var) => Some(terms.variable(*var).name.clone()),
-        _ => None,
-    };
-    text::infix(terms, term, &names)
-}
+use super::{Lemma, formula};
 
 /// The kernel must have accepted the proof.
 pub fn lemmas(task: &Task, proof: &DeltaProof) -> Vec<Lemma> {
@@ -21,7 +12,7 @@ pub fn lemmas(task: &Task, proof: &DeltaProof) -> Vec<Lemma> {
     let mut rows: Vec<(Span, String, String)> = Vec::new();
     if let Claim::Delta { lemmas, .. } = &task.property.claim {
         let used = proof.lemmas.iter().map(|position| &lemmas[*position]);
-        rows.extend(used.map(|lemma| (lemma.span, format!("lemma {}", lemma.name), show(&model.terms, lemma.term))));
+        rows.extend(used.map(|lemma| (lemma.span, format!("lemma {}", lemma.name), formula(&model.terms, lemma.term))));
     }
     for derivation in &proof.derivations {
         if let Some((id, position)) = derivation.contract {
@@ -32,14 +23,10 @@ pub fn lemmas(task: &Task, proof: &DeltaProof) -> Vec<Lemma> {
         for inference in &derivation.inferences {
             let Inference::Induct { induction, .. } = inference else { continue };
             let location = &model.locations[induction.at];
-            let invariants = induction.invariants.iter().map(|term| show(&proof.terms, *term));
-            let measure = induction.measure.map(|term| format!("decreases {}", show(&proof.terms, term)));
+            let invariants = induction.invariants.iter().map(|term| formula(&proof.terms, *term));
+            let measure = induction.measure.map(|term| format!("decreases {}", formula(&proof.terms, term)));
             rows.extend(invariants.chain(measure).map(|text| (location.span, format!("at {}", location.name), text)));
         }
     }
-    let lemma = |(span, at, formula): (Span, String, String)| {
-        let (file, line) = place(model, span);
-        Lemma { file, line, at, formula }
-    };
-    rows.into_iter().unique().map(lemma).collect()
+    rows.into_iter().unique().map(|(span, at, text)| Lemma::new(model, span, at, text)).collect()
 }

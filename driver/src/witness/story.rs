@@ -1,107 +1,12 @@
-//! Accepted evidence, retold in the source's own terms.
+//! A run, retold step by step.
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use tribunal_ir::evidence::{Evidence, Invariant, Step, Trace};
+use tribunal_ir::evidence::{Step, Trace};
 use tribunal_ir::interpreter::{Frame, Interpreter, State};
-use tribunal_ir::{Action, Claim, Id, Model, Op, Pattern, Scope, Span, Task, TermId, ThreadId, Value, VarId, text};
+use tribunal_ir::{Action, Claim, Id, Model, Pattern, Task, ThreadId, Value, VarId};
 
-use crate::naming::Naming;
-
-use crate::sequents::Derivation;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Witness {
-    Run(Story),
-    Proof(Vec<Lemma>),
-    Sequents(Derivation),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Story {
-    pub initial: Vec<Change>,
-    pub steps: Vec<Told>,
-    pub loop_start: Option<usize>,
-    /// What is wrong with where the run ends.
-    pub ending: String,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Told {
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    pub threads: Vec<String>,
-    pub action: String,
-    pub changes: Vec<Change>,
-    /// How many frames the stack has after the step, for a property about calls.
-    pub depth: Option<usize>,
-    pub spawned: Vec<Spawned>,
-    /// Those of `threads` that end with this step.
-    pub ended: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Spawned {
-    pub thread: String,
-    pub arguments: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Change {
-    pub variable: String,
-    pub value: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Lemma {
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    /// Where it holds, such as `at loop` or `f returns`.
-    pub at: String,
-    pub formula: String,
-}
-
-impl Witness {
-    /// The kernel must have accepted the evidence for this task.
-    pub fn of(task: &Task, evidence: &Evidence) -> Option<Witness> {
-        match evidence {
-            Evidence::Trace(trace) => story(task, trace, None).map(Witness::Run),
-            Evidence::Lasso { trace, loop_start } => story(task, trace, Some(*loop_start)).map(Witness::Run),
-            Evidence::Invariant(proof) => Some(Witness::Proof(lemmas(&task.model, proof))),
-            Evidence::Sequents(proof) => Some(Witness::Sequents(Derivation::of(task, proof))),
-            Evidence::DeltaProof(proof) => Some(Witness::Proof(crate::inductions::lemmas(task, proof))),
-            Evidence::Exhaustion { .. } | Evidence::Cover(_) => None,
-        }
-    }
-}
-
-pub fn place(model: &Model, span: Span) -> (Option<String>, Option<u32>) {
-    model.files.get(span.file as usize).cloned().zip((span.line > 0).then_some(span.line)).unzip()
-}
-
-fn lemmas(model: &Model, proof: &Invariant) -> Vec<Lemma> {
-    let names = |op: &Op| match op {
-        Op::Var(Scope::Entry, var) => Some(format!("old({})", proof.terms.variable(*var).name)),
-        Op::Var(_, var) => Some(proof.terms.variable(*var).name.clone()),
-        _ => None,
-    };
-    let lemma = |span, at, term: TermId| {
-        let (file, line) = place(model, span);
-        Lemma { file, line, at, formula: text::infix(&proof.terms, term, &names) }
-    };
-    let at_locations = proof.locations.iter().map(|(id, term)| {
-        let location = &model.locations[*id];
-        lemma(location.span, format!("at {}", location.name), *term)
-    });
-    let of_procedures = proof.summaries.iter().flat_map(|summary| {
-        let procedure = &model.procedures[summary.procedure];
-        let parts = [("is called", Some(summary.requires)), ("returns", summary.returns), ("throws", summary.throws)];
-        parts
-            .into_iter()
-            .filter_map(|(event, term)| Some(lemma(procedure.span, format!("when {} {event}", procedure.name), term?)))
-    });
-    at_locations.chain(of_procedures).filter(|lemma| lemma.formula != "true").collect()
-}
+use super::naming::Naming;
+use super::{Change, Spawned, Story, Told, place};
 
 struct Narrator<'m> {
     model: &'m Model,
@@ -112,7 +17,7 @@ struct Narrator<'m> {
     is_about_calls: bool,
 }
 
-fn story(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Option<Story> {
+pub fn story(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Option<Story> {
     let (model, interpreter) = (&task.model, Interpreter::new(&task.model));
     let state = interpreter.start(&trace.start).ok()?;
     let thread_names = model.threads.values().map(|thread| thread.name.clone()).collect();
