@@ -12,6 +12,7 @@ mod examples;
 mod forgery;
 mod input;
 mod layout;
+mod limits;
 mod loading;
 mod manual;
 mod nets;

@@ -64,6 +64,11 @@ impl Type {
         }
     }
 
+    /// An unbounded array counts as its default.
+    pub fn cells(&self) -> u64 {
+        if let Type::Array(element, length) = self { element.cells() * u64::from(length.unwrap_or(1)) } else { 1 }
+    }
+
     /// The type of the innermost cells.
     pub fn scalar(&self) -> &Type {
         match self {

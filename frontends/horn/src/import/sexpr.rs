@@ -7,6 +7,8 @@ use tribunal_syntax::Diagnostic;
 
 use super::Result;
 
+const MAX_DEPTH: usize = 1_000_000;
+
 #[derive(Logos)]
 #[logos(skip r"[ \t\r\n\f]+")]
 #[logos(skip(r";[^\r\n]*", allow_greedy = true))]
@@ -43,6 +45,9 @@ impl<'a> Tree<'a> {
         let (mut open, mut finished) = (Vec::new(), Vec::new());
         for (token, bytes) in Token::lexer(text).spanned() {
             let entry = match token {
+                Ok(Token::Open) if open.len() == MAX_DEPTH => {
+                    return Err(Diagnostic::at(bytes, format!("this nests more than {MAX_DEPTH} deep")));
+                }
                 Ok(Token::Open) => {
                     open.push((bytes.start, finished.len()));
                     continue;

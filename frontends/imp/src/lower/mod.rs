@@ -129,6 +129,7 @@ struct Builder<'a> {
     step: Step<'a>,
     depth: usize,
     expansion: usize,
+    cells: u64,
 }
 
 /// What properties may ask of a procedure of the model.
@@ -165,6 +166,7 @@ impl<'a> Builder<'a> {
             step: Step::default(),
             depth: 0,
             expansion: 0,
+            cells: 0,
         };
         builder.declare_top_level(options)?;
         Ok(builder)

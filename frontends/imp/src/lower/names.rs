@@ -83,6 +83,8 @@ impl<'a> Scopes<'a> {
     }
 }
 
+const MAX_TOTAL_CELLS: u64 = 1 << 23;
+
 impl<'a> Builder<'a> {
     pub(super) fn lookup(&self, name: Token) -> Result<Binding> {
         let local = self.scopes.visible.get(name.text).and_then(|bindings| bindings.last());
@@ -125,6 +127,11 @@ impl<'a> Builder<'a> {
                 self.model.procedures[self.frame.procedure].locals.push(slot.var);
                 self.contents[self.frame.procedure].locals.push((name, slot.clone()));
             }
+        }
+        self.cells += slot.ty.cells();
+        if self.cells > MAX_TOTAL_CELLS {
+            let message = format!("all variables together have at most {MAX_TOTAL_CELLS} cells");
+            return Err(Diagnostic::at(extent.clone(), message));
         }
         self.model.declarations.push((slot.var, self.span(extent)));
         Ok(slot)

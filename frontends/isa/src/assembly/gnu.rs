@@ -9,6 +9,7 @@ use crate::Result;
 use crate::expr::Extent;
 use crate::machine::{Machine, Syntax};
 
+const MAX_TOKENS: usize = 1_000_000;
 /// These put nothing in memory.
 const IGNORED: &[&str] = &[
     ".globl",
@@ -77,7 +78,11 @@ fn statement_tokens(lexer: &mut Lexer) -> Result<Vec<(Token, Extent)>> {
         if lexer.rest().is_empty() || lexer.rest().starts_with(['\n', ';', '}']) {
             return Ok(tokens);
         }
-        tokens.push(lexer.token()?);
+        let (token, extent) = lexer.token()?;
+        if tokens.len() == MAX_TOKENS {
+            return Err(Diagnostic::at(extent, format!("a statement has at most {MAX_TOKENS} tokens")));
+        }
+        tokens.push((token, extent));
     }
 }
 

@@ -7,6 +7,7 @@ use super::ParseError;
 /// These are never names unless they are quoted. Every other keyword is known by its position.
 pub const RESERVED: [&str; 8] = ["system", "component", "procedure", "location", "thread", "true", "false", "bot"];
 
+const MAX_PARENTHESES: usize = 1_000_000;
 const PUNCTUATION: [&str; 21] =
     ["->", "..", "<=", ">=", "!=", "=>", "(", ")", "{", "}", "[", "]", ":", ";", ".", "=", "<", ">", "+", "-", "*"];
 
@@ -113,7 +114,7 @@ fn continues_word(c: char) -> bool {
 
 /// The last token is always [`Kind::End`]. Commas count as spaces.
 pub fn tokens(text: &str) -> Result<Vec<Token<'_>>, ParseError> {
-    let (mut tokens, mut rest) = (Vec::new(), text);
+    let (mut tokens, mut rest, mut depth) = (Vec::new(), text, 0usize);
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == ',');
         if rest.starts_with("//") {
@@ -125,6 +126,11 @@ pub fn tokens(text: &str) -> Result<Vec<Token<'_>>, ParseError> {
             range: offset..offset + rest.chars().next().map_or(0, char::len_utf8),
             message: message.into(),
         })?;
+        depth = (depth + usize::from(rest.starts_with('('))).saturating_sub(usize::from(rest.starts_with(')')));
+        if depth > MAX_PARENTHESES {
+            let message = format!("this nests more than {MAX_PARENTHESES} deep");
+            return Err(ParseError { range: offset..offset + 1, message });
+        }
         tokens.push(Token { kind, text: &rest[..length], offset });
         if kind == Kind::End {
             return Ok(tokens);

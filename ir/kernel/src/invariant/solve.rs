@@ -80,7 +80,8 @@ impl Panel<'_> {
         }
         let (mut willing, mut reasons) = (Vec::from_iter(0..self.members.len()), Vec::new());
         // A solver finds the right instances of a quantifier at once or hardly at all, so the next one gets its turn soon.
-        let is_quantified = terms.subterms([formula]).into_iter().any(|term| matches!(terms.op(term), Op::Forall(_) | Op::ForallIn(_)));
+        let is_quantified =
+            terms.subterms([formula]).into_iter().any(|term| matches!(terms.op(term), Op::Forall(_) | Op::ForallIn(_)));
         let (mut factor, last) = (1u32, self.members.len().saturating_sub(1));
         while !willing.is_empty() {
             for position in std::mem::take(&mut willing) {
