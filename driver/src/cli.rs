@@ -131,6 +131,8 @@ pub struct Lower {
     pub backend: Option<String>,
     #[arg(long, value_enum, default_value_t = Emit::Tir)]
     pub emit: Emit,
+    #[command(flatten)]
+    pub limits: LimitArgs,
     /// Load this plugin library too; repeatable
     #[arg(long, value_name = "PATH")]
     pub plugin: Vec<PathBuf>,
@@ -140,6 +142,8 @@ pub struct Lower {
 pub struct Properties {
     #[command(flatten)]
     pub model: ModelArgs,
+    #[command(flatten)]
+    pub limits: LimitArgs,
     #[command(flatten)]
     pub common: CommonArgs,
 }

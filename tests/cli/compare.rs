@@ -67,7 +67,7 @@ fn the_page_has_the_runs_the_graph_and_the_source() {
     let classed = |class| body.descendants().filter(move |node| node.attribute("class") == Some(class));
     assert_eq!(classed("bar").count(), 4);
     let taken = classed("edge taken").filter_map(|edge| edge.first_child()?.text()).collect_vec();
-    assert!(taken.contains(&"x := (x + 1) & 3"), "{taken:?}");
+    assert!(taken.contains(&"x := (x + 1) & 3;"), "{taken:?}");
     assert!(classed("visited").any(|line| line.attribute("data-place") == Some("m.imp:3")));
     let code = texts(&body, "code");
     assert!(COUNTER.lines().all(|line| code.iter().any(|shown| shown == line)), "{code:?}");

@@ -101,7 +101,8 @@ fn k_induction_proves_what_plain_induction_cannot() {
 fn k_induction_uses_the_hints_that_are_true() {
     let hinted =
         |hint| source("examples/imp/count.imp").replace("while i < n", &format!("while i < n invariant {hint}"));
-    let args = ["m.imp", "--plugin", &built("example_bmc"), "--backend", "bmc", "--steps", "6"];
+    let args =
+        ["m.imp", "--plugin", &built("example_bmc"), "--backend", "bmc", "--steps", "6", "--property", "doubled"];
     let verdict = |model| Sandbox::with("m.imp", model).verdicts(&args);
     assert_eq!(verdict(hinted("i < 9 && i <= n && sum == 2 * i")), "doubled=holds");
     assert_eq!(verdict(hinted("i <= n && sum == 2 * i").replace("sum + 2", "sum + 2 + i / 2")), "doubled=violated");

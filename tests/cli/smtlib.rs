@@ -38,7 +38,7 @@ fn a_program_that_misbehaves_gives_no_verdict() {
     for (sandbox, reason) in cases {
         let options = ["--plugin", "mine.smtlib", "--solver", "mine", "--backend", "lazy"];
         // No random run finds the violation.
-        sandbox.write("m.imp", "var x: int;\nvar y: int;\np: assert 7 * x + 11 * y != 1000007 || x - y != 41;\n");
+        sandbox.write("m.imp", "var x: u32;\np: assert (x ^ (x >> 3)) * 2654435761 != 305419896;\n");
         let (code, report) = sandbox.json(&[&["check", "m.imp"], &options[..]].concat());
         assert_eq!(code, 3, "{report}");
         assert_has(report["runs"][0]["reason"].as_str().unwrap(), reason);

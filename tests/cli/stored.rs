@@ -97,7 +97,11 @@ fn describe(layout: &'static TypeLayout, seen: &mut Vec<String>) {
     let functions = fields.iter().flat_map(|field| field.function_range().iter()).collect_vec();
     let mut text = format!("{} of {package} {version}, {} bytes\n", layout.full_type(), layout.size());
     text.extend(fields.iter().map(|field| format!("    {}: {}\n", field.name(), field.full_type())));
-    text.extend(functions.iter().map(|function| format!("    {} is {function}\n", function.name)));
+    text.extend(functions.iter().map(|function| {
+        let mut parameters = function.param_type_layouts.iter().map(|get| get().full_type());
+        let result = function.return_type_layout().map(|get| get().full_type());
+        format!("    {} is fn({}) -> {}\n", function.name, parameters.join(", "), result.iter().format(""))
+    }));
     if package != "std" && !seen.contains(&text) {
         seen.push(text);
         let passed = functions.iter().flat_map(|function| {

@@ -31,13 +31,12 @@ fn a_proof_is_checked_on_the_original_model_by_the_other_solver() {
 }
 
 #[test]
-fn a_proof_is_printed_saved_and_exported() {
+fn a_proof_is_printed_and_saved() {
     let source = std::fs::read_to_string(example("imp/count.imp")).unwrap();
     let sandbox = Sandbox::with("count.imp", &source);
-    let output = sandbox.run(&["check", "count.imp", "--explain", "--evidence", "proof", "--queries", "proof.smt2"]);
+    let output = sandbox.run(&["check", "count.imp", "--backend", "lazy", "--explain", "--evidence", "proof"]);
     assert_has(&output.stdout, "doubled follows from these invariants:");
     assert!(output.stdout.lines().any(|line| line.contains("count.imp:") && line.contains("sum")), "{output:?}");
-    assert_has(std::fs::read_to_string(sandbox.path("proof.smt2")).unwrap(), "(check-sat)");
     assert_eq!(sandbox.run(&["validate", "count.imp", "proof"]).code, 0);
     sandbox.write("count.imp", source.replace("sum + 2", "sum + 3"));
     assert_eq!(sandbox.run(&["validate", "count.imp", "proof"]).code, 1);
@@ -59,5 +58,19 @@ fn horn_clauses_keep_the_verdict_of_their_source() {
         let (sandbox, model) = (Sandbox::new(), example(&format!("imp/{name}.imp")));
         sandbox.write("m.smt2", sandbox.run(&["lower", &model, "--property", property, "--emit", "horn"]).stdout);
         assert_eq!(sandbox.verdicts(&["m.smt2", "--backend", "lazy"]), format!("query={verdict}"));
+    }
+}
+
+#[test]
+fn another_solver_refutes_the_exported_queries_of_each_kind_of_proof() {
+    if !crate::plugin_support::has_tool("z3") {
+        return;
+    }
+    for (backend, model) in [("lazy", "imp/count.imp"), ("deltas", "imp/count.imp"), ("prestar", "imp/lock.imp")] {
+        let sandbox = Sandbox::new();
+        assert_eq!(sandbox.run(&["check", &example(model), "--backend", backend, "--queries", "q.smt2"]).code, 0);
+        let answers = std::process::Command::new("z3").arg(sandbox.path("q.smt2")).output().unwrap().stdout;
+        let answers = String::from_utf8(answers).unwrap();
+        assert!(!answers.is_empty() && answers.lines().all(|answer| answer == "unsat"), "{backend}: {answers}");
     }
 }

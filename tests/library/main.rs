@@ -3,7 +3,7 @@
 use tribunal::{LoadOptions, Options, Verdict, Workbench};
 
 const MODEL: &str = "const TOP = 2;
-var x: 0..7 = 0;
+var x: u8 = 0;
 while x < TOP { x := x + 1; }
 small: assert x < 3;
 invariant positive: x > 0;
@@ -13,7 +13,7 @@ fn main() {
     let workbench = Workbench::start();
     // This is how cargo-nextest asks for tests.
     if std::env::args().any(|argument| argument == "--list") {
-        return println!("{}", if std::env::args().any(|argument| argument == "--ignored") { "" } else { "all: test" });
+        return print!("{}", if std::env::args().any(|argument| argument == "--ignored") { "" } else { "all: test\n" });
     }
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("model.txt");

@@ -1,5 +1,7 @@
 //! `properties`.
 
+use std::time::Instant;
+
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
@@ -9,6 +11,7 @@ use crate::cli::Properties;
 use crate::error::Error;
 use crate::files;
 use crate::input::Input;
+use crate::limits::Limits;
 use crate::registry::{Backend, Registry};
 use crate::report::{self, FORMAT, pass_names, text};
 use crate::routes;
@@ -42,7 +45,7 @@ fn fit(task: &Task, backend: Backend) -> Fit {
 }
 
 pub fn properties(args: &Properties) -> Result<(), Error> {
-    let input = Input::load(&args.model, None)?;
+    let input = Input::load(&args.model, Some(&Limits::new(&args.limits, Instant::now())))?;
     input.questions()?;
     let registry = Registry::discover(&args.common.plugin, None)?;
     let entries = input.program.tasks().map(|task| PropertyEntry {

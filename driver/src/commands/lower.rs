@@ -1,3 +1,5 @@
+use std::time::Instant;
+
 use itertools::Itertools;
 use tribunal_ir::{Feature, Program, System, Task, text};
 use tribunal_passes::{Purpose, Route};
@@ -6,11 +8,12 @@ use crate::cli::{Emit, Lower};
 use crate::error::Error;
 use crate::files;
 use crate::input::Input;
+use crate::limits::Limits;
 use crate::registry::Registry;
 use crate::routes;
 
 pub fn run(args: &Lower) -> Result<(), Error> {
-    let mut input = Input::load(&args.model, None)?;
+    let mut input = Input::load(&args.model, Some(&Limits::new(&args.limits, Instant::now())))?;
     if let Some(name) = &args.backend {
         input.questions()?;
         let registry = Registry::discover(&args.plugin, None)?;

@@ -30,7 +30,6 @@ impl Outbox {
     }
 }
 
-#[derive(Default)]
 struct Inbox {
     batches: Vec<Lemmas>,
     /// How many the backend has taken, once it has asked.
@@ -52,8 +51,8 @@ pub fn serve() -> io::Result<()> {
     // The signal also ends a worker that is paused. The closed pipe covers a driver that died
     // before this line, and takes along any process that a plugin started.
     set_parent_process_death_signal(Some(Signal::KILL))?;
-    let job = receive(io::stdin())?;
-    let inbox = Arc::<Mutex<Inbox>>::default();
+    let (job, batches) = receive(io::stdin())?;
+    let inbox = Arc::new(Mutex::new(Inbox { batches, taken: None }));
     let filled = Arc::clone(&inbox);
     std::thread::spawn(move || {
         while let Ok(lemmas) = receive(io::stdin()) {

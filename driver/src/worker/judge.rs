@@ -1,15 +1,18 @@
 //! The kernel's worker: it runs the route again, carries the evidence back, and checks it.
 
+use std::cell::RefCell;
 use std::time::Instant;
 
 use tribunal_ir::cover::Elements;
 use tribunal_ir::evidence::Evidence;
+use tribunal_ir::smtlib::comment;
 use tribunal_ir::solver::Solvers;
 use tribunal_kernel::{Failure, Limits};
 use tribunal_passes::{Carried, CarryError, Route};
 
 use super::child::load;
 use super::protocol::{Checked, Judgement, Status, Stop, Trial};
+use super::transcript::Transcribed;
 use crate::saved::Claimed;
 use crate::witness::Witness;
 
@@ -35,7 +38,10 @@ pub fn judge(trial: Trial) -> Result<Judgement, Stop> {
     };
     let solvers = trial.solvers.iter().filter(|_| needs_solver).map(|path| Ok(load(path)?.into_solvers()));
     let solvers: Vec<_> = solvers.filter_map(Result::transpose).collect::<Result<_, Stop>>()?;
-    let solvers: Vec<&dyn Solvers> = solvers.iter().map(|solvers| solvers as _).collect();
+    let script = RefCell::new(String::new());
+    let transcribed = Vec::from_iter(solvers.iter().map(|solvers| Transcribed { solvers, script: &script }));
+    let solvers = transcribed.iter().map(|it| if trial.wants_queries { it as &dyn Solvers } else { it.solvers });
+    let solvers = Vec::from_iter(solvers);
     let check = |carried: &Carried, states| {
         let time = time.map(|time| time.saturating_sub(started.elapsed()));
         tribunal_kernel::check(carried.task, &carried.evidence, &solvers, Limits { states, time })
@@ -58,7 +64,12 @@ pub fn judge(trial: Trial) -> Result<Judgement, Stop> {
         Evidence::Invariant(proof) if trial.wants_queries => {
             Some(tribunal_kernel::invariant_queries(carried.task, proof).map_err(stop)?)
         }
-        _ => None,
+        _ if script.borrow().is_empty() => None,
+        _ => {
+            let heading =
+                comment(&format!("The proof of `{}` rests on these being unsat.", carried.task.property.name));
+            Some(format!("{heading}(set-logic ALL)\n{}", script.borrow()))
+        }
     };
     let witness = Witness::of(carried.task, &carried.evidence);
     Ok(Judgement {

@@ -6,6 +6,7 @@ mod judge;
 mod pool;
 mod process;
 mod protocol;
+mod transcript;
 
 pub use child::serve;
 pub use pool::{Event, Finished, Pool, Ticket, run_alone};

@@ -281,9 +281,9 @@ impl<'a> Pool<'a> {
     fn start(&mut self, Waiting { ticket, title, threads, share, is_urgent, recipe, lemmas }: Waiting) {
         tracing::info!("starting {title}");
         let postbox = self.postbox.clone();
-        match Process::start(&recipe(), threads, move |message| drop(postbox.send((ticket, message)))) {
+        let lemmas = lemmas.iter().map(Arc::as_ref).collect_vec();
+        match Process::start(&recipe(), &lemmas, threads, move |message| drop(postbox.send((ticket, message)))) {
             Ok(process) => {
-                lemmas.iter().for_each(|lemmas| process.tell(lemmas));
                 let (route, counts, earlier_turns, heard) = Default::default();
                 let running_since = Some(Instant::now());
                 self.workers.insert(

@@ -35,6 +35,7 @@ impl Process {
     /// `deliver` gets each message, then `None` when there are no more.
     pub fn start(
         job: &Job<Question>,
+        lemmas: &[&Lemmas],
         threads: usize,
         deliver: impl Fn(Option<Message>) + Send + 'static,
     ) -> io::Result<Process> {
@@ -50,7 +51,7 @@ impl Process {
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((mut stdin, stdout), stderr) = pipes.expect("all three are piped");
 
-        let (job, (input, frames)) = (frame(job), mpsc::channel());
+        let (job, (input, frames)) = (frame(&(job, lemmas)), mpsc::channel());
         thread::spawn(move || [job].into_iter().chain(frames).try_for_each(|frame| stdin.write_all(&frame)));
         thread::spawn(move || {
             let mut stdout = BufReader::new(stdout);

@@ -1,6 +1,6 @@
 //! What the driver and a worker say to each other, over the worker's standard input and output.
 //!
-//! The driver sends a job, and then any lemmas. The worker sends messages.
+//! The driver sends a job with the lemmas so far, and then any later ones. The worker sends messages.
 
 use std::io::{self, Read, Write};
 use std::path::PathBuf;

@@ -17,15 +17,18 @@ mod model;
 mod property;
 mod sequents;
 mod shape;
+#[doc(hidden)]
 pub mod smtlib;
 pub mod solver;
 mod sort;
+#[doc(hidden)]
 pub mod symbolic;
 mod term;
 pub mod text;
 mod validate;
 mod value;
 pub mod view;
+#[doc(hidden)]
 pub mod wire;
 
 pub use dashu_int::{IBig, UBig, ops as number_ops};

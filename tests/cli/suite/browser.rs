@@ -66,7 +66,7 @@ fn a_reader_can_sort_follow_a_counterexample_and_choose_axes() {
     let expected = json!({
         "images": 0, "loaded": 0, "overflows": false,
         "ascending": ["m9.imp", "m10.imp"], "descending": ["m10.imp", "m9.imp"], "timesRise": true,
-        "open": [false, true], "line": BAD.lines().nth(1), "beside": true,
+        "open": [false, true], "line": BAD.replace('&', "&amp;").lines().nth(1), "beside": true,
         "series": ["all together", "cndfs", "lazy with z3"], "onDiagonal": 3, "curves": [3, 3, 3],
     });
     assert_eq!(seen, expected);

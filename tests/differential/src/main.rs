@@ -1,5 +1,5 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use clap::Parser;
 use tribunal_differential::{Panel, Tally, try_seed};
@@ -17,13 +17,31 @@ struct Options {
     folder: PathBuf,
 }
 
-const MODELS_PER_LINE: u64 = 100;
+/// A process grows by a megabyte or so with each model, so a long run takes several in turn.
+const BATCH: u64 = 500;
 
 fn main() -> std::io::Result<ExitCode> {
-    let (options, panel) = (Options::parse(), Panel::bundled());
-    let (mut tally, mut faults) = (Tally::default(), 0);
-    for done in 1..=options.models {
-        let seed = options.from + done - 1;
+    let options = Options::parse();
+    let is_clean = if options.models > BATCH { in_batches(&options) } else { here(&options) }?;
+    Ok(if is_clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn in_batches(options: &Options) -> std::io::Result<bool> {
+    let (end, mut failed) = (options.from + options.models, 0);
+    for from in (options.from..end).step_by(BATCH as usize) {
+        let mut batch = Command::new(std::env::current_exe()?);
+        batch.args([format!("--from={from}"), format!("--models={}", BATCH.min(end - from))]);
+        let status = batch.arg("--folder").arg(&options.folder).status()?;
+        println!("from seed {from}: {status}\n");
+        failed += usize::from(!status.success());
+    }
+    println!("{} models, {failed} batches with a fault", options.models);
+    Ok(failed == 0)
+}
+
+fn here(options: &Options) -> std::io::Result<bool> {
+    let (panel, mut tally, mut faults) = (Panel::bundled(), Tally::default(), 0);
+    for seed in options.from..options.from + options.models {
         if let Err(failure) = try_seed(&panel, seed, &mut tally) {
             let (fault, case) = *failure;
             let path = options.folder.join(format!("fault-{seed}.{}", case.extension));
@@ -31,10 +49,7 @@ fn main() -> std::io::Result<ExitCode> {
             println!("{}, property {}: {fault}", path.display(), case.property);
             faults += 1;
         }
-        if done % MODELS_PER_LINE == 0 {
-            eprintln!("{done} models, {faults} faults");
-        }
     }
     println!("{tally}{} models, {faults} faults", options.models);
-    Ok(if faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(faults == 0)
 }

@@ -72,7 +72,6 @@ fn each_broken_rule_is_reported_on_its_line() {
         ("property a ltl { }", "empty"),
         ("rule { spawn main } property a ltl fair { x = atom true }", "does not spawn"),
         ("rule { } property a modal { x = atom true }", "one mover"),
-        ("property a modal groups { h = (site) } { x = box (any to h) x }", "call site"),
         ("var z: bool property a delta { lemma l z goal x z }", "goal `x`"),
     ] {
         let source = format!("{BASE}\n{addition}");

@@ -25,6 +25,7 @@ fn decided(options: Options, route: impl Fn(Task) -> Route) -> (usize, usize) {
         let route = route(Task { model, property });
         let evidence = match Bmc.decide(route.task(), &Host::new(settings.clone(), Some(&Z3))) {
             Err(Unknown::Steps | Unknown::Timeout) => continue,
+            Err(Unknown::GaveUp(reason)) if ["timeout", "canceled"].contains(&&reason[..]) => continue,
             outcome => outcome.unwrap_or_else(|unknown| panic!("seed {seed}: {unknown}")),
         };
         let holds = check(route.original(), &Evidence::Exhaustion { states: 0 }, &[], Limits::default()).is_ok();

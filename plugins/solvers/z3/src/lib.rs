@@ -26,4 +26,4 @@ impl Solvers for Z3 {
 }
 
 #[cfg(feature = "export")]
-tribunal_plugin::export_solver!(Z3, z3::full_version());
+tribunal_plugin::export_solver!(Z3, format!("Z3 {}", z3::full_version()));
