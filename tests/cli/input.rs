@@ -8,7 +8,8 @@ fn how_a_file_was_saved_makes_no_difference() {
     let expected = Sandbox::with("p.imp", &clean).verdicts(&["p.imp"]);
     let windows = format!("\u{feff}// Café\r\n{}", clean.trim_end().replace('\n', "\r\n").replace("  ", "\t"));
     let latin1 = [b"// Caf\xe9\n", clean.as_bytes()].concat();
-    for saved in [windows.into_bytes(), latin1] {
+    let old_mac = clean.replace("\nltl", " // A remark.\nltl").replace('\n', "\r");
+    for saved in [windows.into_bytes(), latin1, old_mac.into_bytes()] {
         assert_eq!(Sandbox::with("P.IMP", saved).verdicts(&["P.IMP"]), expected);
     }
 }

@@ -11,9 +11,10 @@ pub struct Source {
 }
 
 impl Source {
-    /// Drops a byte-order mark.
+    /// Drops a byte-order mark. A lone carriage return ends its line, or a comment would swallow what follows.
     pub fn new(name: impl Into<String>, text: &str) -> Source {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let text = Vec::from_iter(text.split("\r\n").map(|part| part.replace('\r', "\n"))).join("\r\n");
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect();
         Source { name: name.into(), text, line_starts }
     }
