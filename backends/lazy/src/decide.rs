@@ -2,7 +2,7 @@
 
 use tracing::debug;
 use tribunal_ir::evidence::Evidence;
-use tribunal_ir::{LocationKind, Model, Pattern};
+use tribunal_ir::{LocationKind, Model, Pattern, TermId};
 use tribunal_plugin::Unknown;
 
 use crate::automaton::Automaton;
@@ -19,6 +19,10 @@ const HEAD_START: u64 = 40_000;
 const TURN: u64 = 20_000;
 /// The split automaton gets this many turns for each that another gets.
 const SPLIT_SHARE: u64 = 4;
+/// Joining the proofs of the cases may be harder than a proof in another view. It gets this much work, and at each
+/// later turn some times more than it has had.
+const FIRST_JOIN: u64 = 300_000;
+const JOIN_GROWTH: u64 = 3;
 
 /// One way to look at the model, and the search on it.
 struct View<'a, 'h> {
@@ -30,6 +34,9 @@ struct View<'a, 'h> {
     cases: Option<&'a [Case]>,
     /// Only for the automaton as the model has it.
     exchange: Option<Exchange<'a>>,
+    /// The labels of a finished search, until they are stated as a proof.
+    labels: Option<Vec<TermId>>,
+    join_work: u64,
 }
 
 /// What it takes to turn an outcome into evidence.
@@ -81,7 +88,8 @@ fn reach_error(cx: &mut Context, model: &Model, patterns: &[Pattern]) -> Result<
 
 fn race<'h>(cx: &mut Context<'h>, background: &Background, mut views: Vec<View<'_, 'h>>) -> Result<Evidence> {
     loop {
-        let behind = (0..views.len()).min_by_key(|at| views[*at].schedule.work() / views[*at].share);
+        let behind =
+            (0..views.len()).min_by_key(|at| views[*at].schedule.work() / views[*at].share + views[*at].join_work);
         let at = behind.expect("the last view is never dropped");
         match views[at].advance(cx, background, TURN) {
             Ok(None) => {}
@@ -97,26 +105,40 @@ fn race<'h>(cx: &mut Context<'h>, background: &Background, mut views: Vec<View<'
 
 impl<'a, 'h> View<'a, 'h> {
     fn new(cx: &mut Context<'h>, automaton: &'a Automaton, sliced: &'a Sliced) -> View<'a, 'h> {
-        View { schedule: Schedule::new(cx, automaton), share: 1, automaton, sliced, cases: None, exchange: None }
+        View {
+            schedule: Schedule::new(cx, automaton),
+            share: 1,
+            automaton,
+            sliced,
+            cases: None,
+            exchange: None,
+            labels: None,
+            join_work: 0,
+        }
     }
 
     fn advance(&mut self, cx: &mut Context<'h>, background: &Background, work: u64) -> Result<Option<Evidence>> {
         let Background { model, vocabulary, graph, whole } = background;
-        if let Some(exchange) = &mut self.exchange {
-            self.schedule.trade(cx, exchange)?;
-        }
-        Ok(match self.schedule.run(cx, work)? {
-            None => None,
-            Some(Outcome::Violated(derivation)) => {
-                Some(Evidence::Trace(trace::trace(cx, graph, self.sliced, &derivation)?))
+        if self.labels.is_none() {
+            if let Some(exchange) = &mut self.exchange {
+                self.schedule.trade(cx, exchange)?;
             }
-            Some(Outcome::Safe(lemmas)) => {
-                let mut labels = proof::labels(cx, self.automaton, &self.sliced.reachable, lemmas)?;
-                if let Some(cases) = self.cases {
-                    labels = proof::join_cases(cx, graph, whole, cases, labels)?;
+            self.labels = match self.schedule.run(cx, work)? {
+                None => None,
+                Some(Outcome::Violated(derivation)) => {
+                    return Ok(Some(Evidence::Trace(trace::trace(cx, graph, self.sliced, &derivation)?)));
                 }
-                Some(Evidence::Invariant(proof::state(cx, model, graph, vocabulary, &labels, self.automaton.index)))
-            }
-        })
+                Some(Outcome::Safe(lemmas)) => Some(proof::labels(cx, self.automaton, &self.sliced.reachable, lemmas)?),
+            };
+        }
+        let (mut labels, before) = (self.labels.clone(), cx.work);
+        if let Some(cases) = self.cases
+            && let Some(parts) = labels
+        {
+            let allowed = FIRST_JOIN.max(JOIN_GROWTH * self.join_work);
+            labels = proof::join_cases(cx, graph, whole, cases, parts, allowed)?;
+            self.join_work += cx.work - before;
+        }
+        Ok(labels.map(|it| Evidence::Invariant(proof::state(cx, model, graph, vocabulary, &it, self.automaton.index))))
     }
 }

@@ -88,20 +88,22 @@ fn support(
     Ok(spare.into_iter().filter(|((shifted, _), _)| core.contains(shifted)).map(|(_, lemma)| lemma).collect())
 }
 
-/// The labels of the whole automaton, from those of the cases that it was split into.
+/// The labels of the whole automaton, from those of the cases that it was split into. `None` if that needs more work.
 pub fn join_cases(
     cx: &mut Context,
     graph: &Graph,
     whole: &Sliced,
     cases: &[Case],
     mut labels: Vec<TermId>,
-) -> Result<Vec<TermId>> {
-    let mut session = Session::open(cx)?;
+    work: u64,
+) -> Result<Option<Vec<TermId>>> {
+    let (mut session, until) = (Session::open(cx)?, cx.work + work);
     for (point, blocks) in
         graph.eliminated.iter().rev().take_while(|(point, _)| graph.points[*point].role == Role::Case)
     {
-        let conditions = blocks.iter().map(|block| weakest_precondition(cx, &mut session, graph, *block, &labels));
-        let conditions: Vec<TermId> = conditions.try_collect()?;
+        let conditions =
+            blocks.iter().map(|block| weakest_precondition(cx, &mut session, graph, *block, &labels, until));
+        let Some(conditions) = conditions.collect::<Result<Option<Vec<TermId>>>>()? else { return Ok(None) };
         labels[*point] = cx.terms.and(conditions);
     }
     let mut joined = whole.reachable.iter().map(|reachable| Terms::bool(*reachable)).collect_vec();
@@ -110,7 +112,7 @@ pub fn join_cases(
         let own = own.map(|case| cx.terms.and([case.condition, labels[case.point]])).collect_vec();
         joined[point] = cx.terms.or(own);
     }
-    Ok(joined)
+    Ok(Some(joined))
 }
 
 /// The states from which the block leads only into its target's label.
@@ -120,7 +122,8 @@ fn weakest_precondition(
     graph: &Graph,
     block: BlockId,
     labels: &[TermId],
-) -> Result<TermId> {
+    until: u64,
+) -> Result<Option<TermId>> {
     const MAX_CUBES: usize = 200;
     let edge = graph.edge(block);
     let after = cx.substitute(&[labels[edge.target]], &graph.variables[edge.target], &edge.updates)[0];
@@ -135,6 +138,8 @@ fn weakest_precondition(
         while session.satisfiable(cx, &query)? {
             if cubes.len() == MAX_CUBES {
                 return Err(Stop::Failed("its proof is too large to state".into()));
+            } else if cx.work > until {
+                return Ok(None);
             }
             let mut model = session.model(cx, &variables)?;
             let cube = project(&mut cx.terms, &mut model, &open, |variable| !is_chosen(variable))?;
@@ -143,7 +148,7 @@ fn weakest_precondition(
         }
         closed.push(cx.terms.or(cubes));
     }
-    Ok(cx.negation(&closed))
+    Ok(Some(cx.negation(&closed)))
 }
 
 /// The labels of the points that were not eliminated, in the words of the model.
