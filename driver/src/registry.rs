@@ -79,7 +79,7 @@ impl Registry {
         let description = probe(path, PROBE_TIME)?;
         let name = description.name().to_owned();
         self.plugins.retain(|known| known.bundled || known.description.name() != name);
-        if !self.named(&name).is_some_and(|known| known.path.canonicalize().ok() == path.canonicalize().ok()) {
+        if self.named(&name).is_none_or(|known| known.path.canonicalize().ok() != path.canonicalize().ok()) {
             self.try_add(path, description, false)?;
         }
         Ok(name)

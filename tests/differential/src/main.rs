@@ -1,5 +1,9 @@
-use std::path::PathBuf;
+use std::ops::Range;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 use clap::Parser;
 use tribunal_differential::{Panel, Tally, try_seed};
@@ -19,6 +23,7 @@ struct Options {
 
 /// A process grows by a megabyte or so with each model, so a long run takes several in turn.
 const BATCH: u64 = 500;
+const PATIENCE: Duration = Duration::from_secs(300);
 
 fn main() -> std::io::Result<ExitCode> {
     let options = Options::parse();
@@ -29,9 +34,7 @@ fn main() -> std::io::Result<ExitCode> {
 fn in_batches(options: &Options) -> std::io::Result<bool> {
     let (end, mut failed) = (options.from + options.models, 0);
     for from in (options.from..end).step_by(BATCH as usize) {
-        let mut batch = Command::new(std::env::current_exe()?);
-        batch.args([format!("--from={from}"), format!("--models={}", BATCH.min(end - from))]);
-        let status = batch.arg("--folder").arg(&options.folder).status()?;
+        let status = command(from..end.min(from + BATCH), &options.folder)?.status()?;
         println!("from seed {from}: {status}\n");
         failed += usize::from(!status.success());
     }
@@ -39,15 +42,43 @@ fn in_batches(options: &Options) -> std::io::Result<bool> {
     Ok(failed == 0)
 }
 
+fn command(seeds: Range<u64>, folder: &Path) -> std::io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args([format!("--from={}", seeds.start), format!("--models={}", seeds.end - seeds.start)]);
+    command.arg("--folder").arg(folder);
+    Ok(command)
+}
+
+/// Only the end of its process stops a solver for sure. So if no new seed is announced, a new one takes the rest.
+fn watch(seeds: &Receiver<u64>, end: u64, folder: &Path) {
+    let mut last = 0;
+    loop {
+        match seeds.recv_timeout(PATIENCE) {
+            Ok(seed) => last = seed,
+            Err(RecvTimeoutError::Disconnected) => return,
+            Err(RecvTimeoutError::Timeout) => break,
+        }
+    }
+    println!("seed {last} is passed over, since a solver did not stop");
+    let error = command(last + 1..end, folder).map_or_else(|error| error, |mut rest| rest.exec());
+    eprintln!("cannot go on: {error}");
+    std::process::exit(2);
+}
+
 fn here(options: &Options) -> std::io::Result<bool> {
     let (panel, mut tally, mut faults) = (Panel::bundled(), Tally::default(), 0);
-    for seed in options.from..options.from + options.models {
+    let (end, folder, (announce, seeds)) = (options.from + options.models, options.folder.clone(), mpsc::channel());
+    std::thread::spawn(move || watch(&seeds, end, &folder));
+    let mut announce = Some(announce);
+    for seed in options.from..end {
+        announce.iter().for_each(|announce| _ = announce.send(seed));
         if let Err(failure) = try_seed(&panel, seed, &mut tally) {
             let (fault, case) = *failure;
             let path = options.folder.join(format!("fault-{seed}.{}", case.extension));
             std::fs::write(&path, case.text)?;
             println!("{}, property {}: {fault}", path.display(), case.property);
-            faults += 1;
+            // A new process would forget the fault.
+            (faults, announce) = (faults + 1, None);
         }
     }
     println!("{tally}{} models, {faults} faults", options.models);
