@@ -12,7 +12,7 @@ mod tests {
     use std::path::Path;
 
     #[test]
-    fn what_the_fuzzer_once_found_is_handled() {
+    fn each_kept_input_is_handled() {
         let findings = Path::new(env!("CARGO_MANIFEST_DIR")).join("findings").read_dir().unwrap();
         let findings = Vec::from_iter(findings.map(|entry| entry.unwrap().path()));
         assert!(!findings.is_empty());
