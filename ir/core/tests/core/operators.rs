@@ -136,3 +136,12 @@ fn deep_terms_cost_no_stack() {
     let folded = Rewriter::from_iter([(read, three)]).substitute(&mut terms, sum);
     assert_eq!(terms.as_const(folded), Some(&Value::int(600_000)));
 }
+
+#[test]
+fn containers_of_different_shapes_are_unequal() {
+    let vector = |cells: &[i32]| Value::Vector(cells.iter().map(|cell| Value::int(*cell)).collect::<Vec<_>>().into());
+    let zeros = |index| Value::from(ArrayValue::filled(index, Value::int(0)));
+    assert!(vector(&[1, 2]).equals(&vector(&[1, 2])) && zeros(Sort::Int).equals(&zeros(Sort::Int)));
+    assert!(!vector(&[1, 2]).equals(&vector(&[1])) && !vector(&[1]).equals(&vector(&[1, 2])));
+    assert!(!zeros(Sort::Int).equals(&zeros(Sort::BitVec(8))));
+}
