@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 use tribunal_engine::{LoadOptions, Options};
-use tribunal_suite::values::{Certify, Overflow, languages, seconds, setting, size};
+use tribunal_suite::values::{Certify, DataModel, Overflow, definition, languages, seconds, setting, size};
 
 /// Checks a model with several verification methods, and believes none of them until their
 /// evidence is checked.
@@ -175,6 +175,9 @@ pub struct CachedCheck {
     /// Write the trees that the searches unwound, for Graphviz
     #[arg(long, value_name = "PATH")]
     pub tree: Option<PathBuf>,
+    /// Write the inputs of a C program's first violation as C, to be compiled with the program
+    #[arg(long, value_name = "PATH")]
+    pub harness: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -273,7 +276,7 @@ pub struct ModelArgs {
     /// Take only this property; repeatable
     #[arg(long, value_name = "NAME")]
     pub property: Vec<String>,
-    /// Override an IMP or DVE constant, or define a Promela macro; repeatable
+    /// Override an IMP or DVE constant, or define a macro of C or Promela; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
     pub set: Vec<(String, String)>,
     /// What a DVE store out of range does
@@ -282,6 +285,15 @@ pub struct ModelArgs {
     /// Check the claims of a Promela model under weak fairness
     #[arg(long)]
     pub fair: bool,
+    /// Define a macro of C or Promela, as 1 if no value is given; repeatable
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = definition)]
+    pub define: Vec<(String, String)>,
+    /// Look for C's headers in this folder too; repeatable
+    #[arg(short = 'I', value_name = "DIR")]
+    pub include: Vec<PathBuf>,
+    /// The widths of C's `long` and pointers
+    #[arg(long, value_enum, default_value_t = DataModel::Lp64, ignore_case = true)]
+    pub data_model: DataModel,
 }
 
 #[derive(Args)]
@@ -338,7 +350,9 @@ impl ModelArgs {
         let mut options = LoadOptions::default();
         (options.language, options.properties) = (self.lang.clone(), self.property.clone());
         (options.constants, options.overflow_is_error) = (self.set.clone(), self.overflow == Overflow::Error);
-        options.is_fair = self.fair;
+        options.constants.extend(self.define.iter().cloned());
+        (options.is_fair, options.is_ilp32) = (self.fair, self.data_model == DataModel::Ilp32);
+        options.include_folders = self.include.clone();
         options
     }
 }

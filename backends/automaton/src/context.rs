@@ -66,13 +66,30 @@ pub struct Context<'h> {
     pub(crate) adopted: u64,
     /// What the budget of steps is measured against.
     pub(crate) steps: u64,
+    /// The count of work at which a search that is one of many is given up.
+    pub(crate) allowed: u64,
     copies: FxHashMap<(TermId, usize), TermId>,
 }
 
 impl<'h> Context<'h> {
     pub(crate) fn new(terms: Terms, host: &'h Host<'h>) -> Context<'h> {
         let rng = fastrand::Rng::with_seed(host.settings().seed);
-        Context { terms, host, rng, work: 0, checks: 0, adopted: 0, steps: 0, copies: FxHashMap::default() }
+        Context {
+            terms,
+            host,
+            rng,
+            work: 0,
+            checks: 0,
+            adopted: 0,
+            steps: 0,
+            allowed: u64::MAX,
+            copies: FxHashMap::default(),
+        }
+    }
+
+    /// Goes on with another arena, and this much more work.
+    pub(crate) fn restart(&mut self, terms: Terms, allowance: u64) {
+        (self.terms, self.allowed, self.copies) = (terms, self.work.saturating_add(allowance), FxHashMap::default());
     }
 
     pub fn proceed(&self) -> Result<()> {

@@ -13,15 +13,18 @@ use crate::lower::{self, Vocabulary};
 use crate::numeric::Numeric;
 use crate::picture::Picture;
 use crate::schedule::Schedule;
-use crate::technique::{Outcome, Plan};
-use crate::{indexed, proof, trace};
+use crate::squared::Squared;
+use crate::technique::{Outcome, Plan, SearchOf};
+use crate::{indexed, proof, termination, trace};
 
 /// The work given to the automaton as the model has it, before other views of it are made. Its
 /// proofs read best.
 const HEAD_START: u64 = 40_000;
 const TURN: u64 = 20_000;
-/// The split automaton gets this many turns for each that another gets.
-const SPLIT_SHARE: u64 = 4;
+/// The turns that each view gets: most, the split automaton, and the squared one.
+const SHARE: u64 = 8;
+const SPLIT_SHARE: u64 = 32;
+const SQUARED_SHARE: u64 = 1;
 /// Joining the proofs of the cases may be harder than a proof in another view. It gets this much work, and at each
 /// later turn some times more than it has had.
 const FIRST_JOIN: u64 = 300_000;
@@ -37,6 +40,8 @@ struct View<'a, 'h> {
     cases: Option<&'a [Case]>,
     /// If the automaton has integers for words.
     numeric: Option<&'a Numeric>,
+    /// If it has the edges of this instead. It only looks for violations.
+    squared: Option<&'a Squared>,
     /// Only for the automaton as the model has it.
     exchange: Option<Exchange<'a>>,
     /// The labels of a finished search, until they are stated as a proof.
@@ -56,15 +61,19 @@ struct Background<'a> {
 pub fn features() -> impl Iterator<Item = Feature> {
     use Feature::*;
     let data = [Integers, Reals, BitVectors, Vectors, Arrays, ArrayIndices, Nonlinear, Quantifiers];
-    data.into_iter().chain([Unreachability, Calls, Recursion])
+    data.into_iter().chain([Unreachability, Delta, Termination, Calls, Recursion])
 }
 
 pub fn decide(task: &Task, host: &Host, plan: &dyn Plan) -> std::result::Result<Evidence, Unknown> {
-    let Claim::Unreachable(patterns) = &task.property.claim else {
-        return Err(Unknown::Unsupported("this backend decides only unreachability".into()));
-    };
     let cx = &mut Context::new(Terms::with_variables_of(&task.model.terms), host);
-    Ok(look_past_cuts(cx, &task.model, patterns, plan)?)
+    let safety = |cx: &mut Context, task: &Task| match &task.property.claim {
+        Claim::Unreachable(patterns) => look_past_cuts(cx, &task.model, patterns, plan),
+        _ => Err(Stop::Run(Unknown::Unsupported("it decides unreachability, termination and state deltas".into()))),
+    };
+    Ok(match task.property.claim {
+        Claim::Terminates(_) | Claim::Delta { .. } => termination::decide(cx, task, &safety),
+        _ => safety(cx, task),
+    }?)
 }
 
 /// A run to a cut rules out a proof, but another run may still be a violation.
@@ -86,7 +95,7 @@ fn reach_error(cx: &mut Context, model: &Model, patterns: &[Pattern], plan: &dyn
     blocks::reduce(cx, &mut graph, points)?;
     let whole = &blocks::slice(cx, &graph);
     // The views borrow these, and so must be dropped first.
-    let (split, indexed, numeric);
+    let (split, indexed, numeric, squared);
     let exchange = Some(Exchange::new(model, &graph, &vocabulary.cells, &whole.automaton));
     let mut background = Background { model, vocabulary: &vocabulary, graph, whole };
     let mut plain = View { exchange, ..View::new(cx, &whole.automaton, whole, plan) };
@@ -111,35 +120,47 @@ fn reach_error(cx: &mut Context, model: &Model, patterns: &[Pattern], plan: &dyn
         views.push(View { share, cases, numeric: Some(it), ..View::new(cx, &it.automaton, sliced, plan) });
     }
     views.extend(indexed.iter().map(|automaton| View::new(cx, automaton, whole, plan)));
+    squared = Squared::of(cx, &whole.automaton).filter(|_| plan.squares());
+    if let Some(it) = &squared {
+        views.push(View {
+            share: SQUARED_SHARE,
+            squared: Some(it),
+            ..View::new(cx, &it.automaton, whole, &SearchOf(plan))
+        });
+    }
     race(cx, &background, views)
 }
 
 fn race<'a, 'h: 'a>(cx: &mut Context<'h>, background: &Background, mut views: Vec<View<'a, 'h>>) -> Result<Evidence> {
-    loop {
-        let behind =
-            (0..views.len()).min_by_key(|at| views[*at].schedule.work() / views[*at].share + views[*at].join_work);
+    while cx.work < cx.allowed {
+        let behind = (0..views.len())
+            .min_by_key(|at| views[*at].schedule.work() * SHARE / views[*at].share + views[*at].join_work);
         let at = behind.expect("the last view is never dropped");
         match views[at].advance(cx, background, TURN) {
             Ok(None) => {}
             Ok(Some(evidence)) => return Ok(evidence),
-            Err(stop @ (Stop::Undecided(_) | Stop::Failed(_))) if views.len() > 1 => {
+            Err(stop @ (Stop::Undecided(_) | Stop::Failed(_)))
+                if views.iter().enumerate().any(|it| it.0 != at && it.1.squared.is_none()) =>
+            {
                 debug!(?stop, "dropped a view");
                 views.remove(at);
             }
             Err(stop) => return Err(stop),
         }
     }
+    Err(Stop::Undecided("its share of the work is used up".into()))
 }
 
 impl<'a, 'h: 'a> View<'a, 'h> {
     fn new(cx: &mut Context<'h>, automaton: &'a Automaton, sliced: &'a Sliced, plan: &dyn Plan) -> View<'a, 'h> {
         View {
             schedule: Schedule::new(cx, automaton, plan),
-            share: 1,
+            share: SHARE,
             automaton,
             sliced,
             cases: None,
             numeric: None,
+            squared: None,
             exchange: None,
             labels: None,
             join_work: 0,
@@ -164,7 +185,9 @@ impl<'a, 'h: 'a> View<'a, 'h> {
             let traded = self.exchange.as_mut().map_or(Ok(None), |exchange| self.schedule.trade(cx, exchange))?;
             self.labels = match if traded.is_some() { traded } else { self.schedule.run(cx, work)? } {
                 None => None,
+                Some(Outcome::Safe(_)) if self.squared.is_some() => return Err(Stop::Failed("no run is deep".into())),
                 Some(Outcome::Violated(mut derivation)) => {
+                    derivation = self.squared.map(|squared| squared.unfold(&derivation)).unwrap_or(Ok(derivation))?;
                     self.numeric.inspect(|numeric| numeric.restore(&cx.terms, &mut derivation));
                     return Ok(Some(Evidence::Trace(trace::trace(cx, graph, self.sliced, &derivation)?)));
                 }

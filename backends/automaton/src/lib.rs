@@ -17,7 +17,9 @@ mod picture;
 mod proof;
 pub mod refine;
 mod schedule;
+mod squared;
 mod technique;
+mod termination;
 mod trace;
 
 pub use automaton::{Automaton, Derivation, ERROR, Edge, EdgeId, Firing, PointId};

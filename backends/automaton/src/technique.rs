@@ -80,4 +80,18 @@ impl<'a, 'h> Entry<'a, 'h> {
 pub trait Plan {
     /// The first is the backend's own search. Once that gives up, the others soon do.
     fn techniques<'a, 'h: 'a>(&self, automaton: &'a Automaton) -> Vec<Entry<'a, 'h>>;
+
+    /// Whether its search also runs on the powers of loops.
+    fn squares(&self) -> bool {
+        false
+    }
+}
+
+/// A plan's own search, with nothing beside it.
+pub(crate) struct SearchOf<'p>(pub &'p dyn Plan);
+
+impl Plan for SearchOf<'_> {
+    fn techniques<'a, 'h: 'a>(&self, automaton: &'a Automaton) -> Vec<Entry<'a, 'h>> {
+        self.0.techniques(automaton).into_iter().take(1).map(|search| Entry { name: "powers", ..search }).collect()
+    }
 }

@@ -261,6 +261,7 @@ impl Search<'_, '_> {
             return Ok(None);
         }
         let hint = self.model.locations[subject.at].hints.measure;
+        let hint = hint.filter(|measure| self.model.terms.sort(*measure).index_and_element().is_none());
         let given = hint.iter().map(|measure| (*measure, Need::Proof));
         let guessed = guessed.iter().copied().chain([self.machine.terms.int(0)]).map(|measure| (measure, Need::Guess));
         'measures: for (measure, need) in given.chain(guessed) {

@@ -38,6 +38,10 @@ impl Plan for Pdr {
             Entry::new("induction", (1, 15_000), |cx| Induction::new(cx, automaton)),
         ]
     }
+
+    fn squares(&self) -> bool {
+        true
+    }
 }
 
 tribunal_plugin::export_backend!(Pdr);

@@ -24,6 +24,8 @@ pub trait Domain {
 
     /// Guesses wait for this much work, since they are only as good as the forward run.
     const HEAD_START: u64 = 200_000;
+    /// How many times as much work the widening search gets as the plain one.
+    const WIDENING_SHARE: u64 = 1;
 
     /// An element entails another only if its key is within the other's.
     fn key(element: &Self::Element) -> &[Bounds];

@@ -1,8 +1,8 @@
 //! Symbolic backward reachability for any number of threads.
 //!
 //! `search` has the algorithm, over any `domain`: `counters` for nets, `threads` for multisets of
-//! threads under constraints, and `indexed` for arrays of processes. `schedule` runs it with and
-//! without widening, beside a forward run.
+//! threads under constraints, `trees` for those that hold terms, and `indexed` for arrays of processes.
+//! `schedule` runs it with and without widening, beside a forward run.
 
 mod counters;
 mod domain;
@@ -12,6 +12,7 @@ mod schedule;
 mod search;
 mod store;
 mod threads;
+mod trees;
 mod unrolled;
 
 use tribunal_ir::evidence::{Evidence, Trace};
@@ -23,6 +24,7 @@ use tribunal_plugin::{Backend, Capabilities, Host, Unknown};
 use counters::Counters;
 use indexed::Indexed;
 use threads::Threads;
+use trees::Trees;
 use unrolled::unrolled;
 
 pub struct Prestar;
@@ -41,6 +43,7 @@ impl Backend for Prestar {
             Nonlinear,
             Quantifiers,
             Reals,
+            Terms,
             Unreachability,
         ];
         Capabilities::new("prestar", "symbolic backward reachability for any number of threads", accepts)
@@ -55,6 +58,7 @@ impl Backend for Prestar {
         let view = Rewriting::of(task).map_err(Unknown::Unsupported)?;
         let shape = Shape::of(&task.model, Some(&task.property));
         let search = |view| match indexed::applies(&shape, &view) {
+            _ if shape.has(Feature::Terms) => schedule::decide(Trees::new(view)?, host),
             true => schedule::decide(Indexed::new(view, host)?, host),
             false if shape.has(Feature::Reals) => {
                 Err(Unknown::Unsupported("it takes reals only with linear arithmetic and unbounded arrays".into()))

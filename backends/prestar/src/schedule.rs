@@ -56,7 +56,8 @@ impl<D: Domain> Schedule<D> {
             if let Some(outcome) = self.take(turn)? {
                 return Ok(outcome);
             }
-            self.spent[turn] = self.spent[turn].saturating_add(self.effort() - before + OVERHEAD);
+            let cost = (self.effort() - before + OVERHEAD) / if turn == 1 { D::WIDENING_SHARE } else { 1 };
+            self.spent[turn] = self.spent[turn].saturating_add(cost);
         }
     }
 

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use tribunal_engine::files::{self, Output};
-use tribunal_engine::{Decided, Error, Finding, Input, Limits, Options, Session};
+use tribunal_engine::{Decided, Error, Finding, Input, Limits, Options, Session, harness};
 use tribunal_protocol::Status;
 use tribunal_report::{Exit, Report, comparison, console, exploration, text, trees, validation};
 
@@ -42,13 +42,17 @@ fn work<T>(
     Ok((input, result?))
 }
 
-pub fn check(CachedCheck { check: args, cache, tree }: CachedCheck, started: Instant) -> Result<Exit, Error> {
+pub fn check(CachedCheck { check: args, cache, tree, harness }: CachedCheck, started: Instant) -> Result<Exit, Error> {
     let mut options = args.options();
     options.cache = cache;
     tree.iter().try_for_each(|path| Output::Tree.check(path))?;
-    files::check_distinct(tree.iter().chain(&options.evidence).chain(&options.queries).map(PathBuf::as_path))?;
+    harness.iter().try_for_each(|path| Output::Harness.check(path))?;
+    files::check_distinct(
+        tree.iter().chain(&harness).chain(&options.evidence).chain(&options.queries).map(PathBuf::as_path),
+    )?;
     let limits = Limits::new(&options, started);
     let input = load(&args.model, &limits)?;
+    harness.iter().try_for_each(|_| harness::check_language(&input))?;
     let verdicts = Verdicts::new(if args.common.json { &[] } else { input.asked() });
     let Decided { findings, ending } = Session::open(&options, limits, &|it| verdicts.observe(it))?.check(&input)?;
     let report = Report::new(&input.name, &findings, started.elapsed());
@@ -59,7 +63,8 @@ pub fn check(CachedCheck { check: args, cache, tree }: CachedCheck, started: Ins
         verdicts.finish(&report, args.proofs.explain)
     }?;
     let written = tree.iter().try_for_each(|path| Output::Tree.write(path, trees::dot(&report)));
-    ending.and(written).map(|()| report.verdict.into())
+    let saved = harness.iter().try_for_each(|path| harness::write(path, &input, &findings));
+    ending.and(written).and(saved).map(|()| report.verdict.into())
 }
 
 pub fn compare(Compare { check: args, markdown, csv, html }: Compare, started: Instant) -> Result<Exit, Error> {

@@ -63,7 +63,7 @@ impl<'a> Cache<'a> {
             name: digest(&wire::encode(&(
                 file,
                 &options.constants,
-                u8::from(options.overflow_is_error) | u8::from(options.is_fair) << 1,
+                u8::from(options.overflow_is_error) | u8::from(options.is_fair) << 1 | u8::from(options.is_ilp32) << 2,
                 &property.name,
             ))),
         }

@@ -14,10 +14,12 @@ pub struct Frontend {
     lower: fn(&Source, &Path, &LoadOptions) -> Result<Lowered, Diagnostic>,
 }
 
+const C: &[&str] = &["c", "i"];
 const PROMELA: &[&str] = &["pml", "prom", "promela", "pr"];
 
-pub static ALL: [Frontend; 11] = [
+pub static ALL: [Frontend; 12] = [
     Frontend { names: &["imp"], takes_constants: true, lower: imp },
+    Frontend { names: C, takes_constants: true, lower: |text, folder, it| tribunal_c::lower(text, folder, &for_c(it)) },
     Frontend { names: &["ctg"], takes_constants: false, lower: |text, folder, _| tribunal_ctg::lower(text, folder) },
     Frontend { names: &["tdl"], takes_constants: false, lower: |text, _, _| tribunal_tdl::lower(text) },
     Frontend { names: &["msr"], takes_constants: false, lower: |text, _, _| tribunal_tdl::lower_msr(text) },
@@ -49,6 +51,10 @@ pub fn list() -> String {
 }
 
 impl Frontend {
+    pub fn is_c(&self) -> bool {
+        self.names == C
+    }
+
     pub(crate) fn lower(&self, source: &Source, folder: &Path, options: &LoadOptions) -> Result<Lowered, Diagnostic> {
         if !self.takes_constants && !options.constants.is_empty() {
             let takers = ALL.iter().filter(|it| it.takes_constants).map(|it| it.names[0].to_uppercase());
@@ -58,12 +64,20 @@ impl Frontend {
         if options.is_fair && self.names != PROMELA {
             return Err(Diagnostic { message: "--fair applies only to Promela".into(), range: None });
         }
+        if (options.is_ilp32 || !options.include_folders.is_empty()) && !self.is_c() {
+            return Err(Diagnostic { message: "-I and --data-model apply only to C".into(), range: None });
+        }
         (self.lower)(source, folder, options)
     }
 }
 
 fn imp(source: &Source, _: &Path, options: &LoadOptions) -> Result<Lowered, Diagnostic> {
     tribunal_imp::lower(source, &tribunal_imp::Options { constants: options.constants.clone() })
+}
+
+pub(crate) fn for_c(options: &LoadOptions) -> tribunal_c::Options {
+    let LoadOptions { constants: macros, properties: requested, include_folders, is_ilp32, .. } = options.clone();
+    tribunal_c::Options { macros, include_folders, is_ilp32, requested }
 }
 
 fn dve(source: &Source, _: &Path, options: &LoadOptions) -> Result<Lowered, Diagnostic> {

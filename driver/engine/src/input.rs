@@ -149,7 +149,7 @@ fn load(
     let name = file.file_name().unwrap_or(file.as_os_str()).to_string_lossy().into_owned();
     let source = match text {
         Some(text) => Source::new(&name, &text),
-        None => Source::new(&name, &String::from_utf8_lossy(&files::read(&file, MAX_MODEL_MEBIBYTES)?)),
+        None => read(&name, &file)?,
     };
     let show = |diagnostic: &Diagnostic, kind| render(diagnostic, kind, &source, &file.to_string_lossy());
     let folder = file.parent().unwrap_or(&file);
@@ -183,7 +183,11 @@ fn load(
     Ok(Input { file, name, options, warnings, systems, asked, unasked, card })
 }
 
-fn frontend(file: &Path, options: &LoadOptions) -> Result<&'static Frontend, Error> {
+pub(crate) fn read(name: &str, file: &Path) -> Result<Source, Error> {
+    Ok(Source::new(name, &String::from_utf8_lossy(&files::read(file, MAX_MODEL_MEBIBYTES)?)))
+}
+
+pub(crate) fn frontend(file: &Path, options: &LoadOptions) -> Result<&'static Frontend, Error> {
     let known = frontends::list();
     let found = match &options.language {
         Some(name) => frontends::named(name).ok_or(format!("there is no language `{name}`; there are: {known}")),

@@ -16,6 +16,7 @@ mod event;
 pub mod files;
 mod finding;
 pub mod frontends;
+pub mod harness;
 mod input;
 mod limits;
 mod options;

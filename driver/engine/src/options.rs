@@ -14,13 +14,19 @@ pub struct LoadOptions {
     pub language: Option<String>,
     /// `--property`. With none, all are taken.
     pub properties: Vec<String>,
-    /// `--set`, as names and values.
+    /// `--set` and `-D`, as names and values.
     pub constants: Vec<(String, String)>,
     /// `--overflow error`.
     pub overflow_is_error: bool,
     /// `--fair`.
     #[serde(default)]
     pub is_fair: bool,
+    /// `-I`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub include_folders: Vec<PathBuf>,
+    /// `--data-model ilp32`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_ilp32: bool,
 }
 
 /// How to check a model. Start from the default, and set what you need.

@@ -41,6 +41,9 @@ pub struct Told {
     /// Whether the failure depends on it.
     #[serde(default)]
     pub needed: bool,
+    /// The party that takes it, where threads do not tell.
+    #[serde(default)]
+    pub actor: Option<String>,
 }
 
 /// A message that goes into or out of a channel, or an element of a set.

@@ -161,6 +161,7 @@ fn run(evidence: &EvidenceReport, steps: &[Told], whole: bool) -> Vec<Vec<String
     let row = |index: usize| {
         let step = &steps[index];
         let threads = if has_threads { step.threads.join(", ") } else { String::new() };
+        let threads = step.actor.clone().unwrap_or(threads);
         let (action, changed) = (fit(step.action.clone(), MAX_CELL_CHARS), fit(effects(step), MAX_STATE_CHARS));
         vec![(index + 1).to_string(), place(&step.file, step.line), threads, action, changed]
     };
@@ -217,7 +218,8 @@ pub fn effects(step: &Told) -> String {
         [] => new.thread.clone(),
         arguments => format!("{}({})", new.thread, arguments.join(", ")),
     });
-    let starts = (!step.spawned.is_empty()).then(|| format!("starts {}", spawned.join(", ")));
+    let is_exchange = step.actor.is_some() && !step.transfers.is_empty();
+    let starts = (!step.spawned.is_empty() && !is_exchange).then(|| format!("starts {}", spawned.join(", ")));
     // A long value that was received is not told again as that of the name that took it.
     let is_told = |change: &&Change| {
         let is_message =

@@ -8,7 +8,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use tribunal_engine::{LoadOptions, Options};
 
 use super::plan::Shard;
-use crate::values::{Certify, Overflow, languages, seconds, setting, size};
+use crate::values::{Certify, DataModel, Overflow, languages, seconds, setting, size};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
@@ -110,7 +110,7 @@ pub struct Settings {
     /// Take only this property; repeatable
     #[arg(long, value_name = "NAME")]
     pub property: Option<Vec<String>>,
-    /// Override an IMP or DVE constant, or define a Promela macro; repeatable
+    /// Override an IMP or DVE constant, or define a macro of C or Promela; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
     pub set: Vec<(String, String)>,
     /// Read the models as this language
@@ -122,6 +122,12 @@ pub struct Settings {
     /// Check the claims of Promela models under weak fairness
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub fair: Option<bool>,
+    /// Look for C's headers in this folder too; repeatable
+    #[arg(short = 'I', value_name = "DIR")]
+    pub include: Option<Vec<PathBuf>>,
+    /// The widths of C's `long` and pointers [default: lp64]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub data_model: Option<DataModel>,
     /// When to check a proof by exhaustion
     #[arg(long, value_enum)]
     pub certify: Option<Certify>,
@@ -175,6 +181,8 @@ impl Settings {
             lang: self.lang.or(base.lang),
             overflow: self.overflow.or(base.overflow),
             fair: self.fair.or(base.fair),
+            include: self.include.or(base.include),
+            data_model: self.data_model.or(base.data_model),
             certify: self.certify.or(base.certify),
             seed: self.seed.or(base.seed),
             steps: self.steps.or(base.steps),
@@ -186,7 +194,8 @@ impl Settings {
         let (mut reading, mut options) = <(LoadOptions, Options)>::default();
         (reading.language, reading.properties, reading.constants) =
             (self.lang, self.property.unwrap_or_default(), self.set);
-        reading.is_fair = self.fair == Some(true);
+        (reading.is_fair, reading.is_ilp32) = (self.fair == Some(true), self.data_model == Some(DataModel::Ilp32));
+        reading.include_folders = self.include.unwrap_or_default();
         reading.overflow_is_error = self.overflow == Some(Overflow::Error);
         (options.backends, options.solver) = (self.backend.unwrap_or_default(), self.solver);
         (options.seed, options.steps) = (self.seed.unwrap_or(0), self.steps);

@@ -16,7 +16,7 @@ use tribunal_syntax::Source;
 use super::arguments::Settings;
 use super::plan::Wishes;
 use super::row::{Expect, Expected};
-use crate::values::{self, Certify, Overflow};
+use crate::values::{self, Certify, DataModel, Overflow};
 
 const FORMAT: u32 = 1;
 const MAX_MANIFEST_MEBIBYTES: u64 = 16;
@@ -53,6 +53,9 @@ struct Entry {
     #[serde(deserialize_with = "choice")]
     overflow: Option<Overflow>,
     fair: Option<bool>,
+    include: Option<Vec<PathBuf>>,
+    #[serde(deserialize_with = "choice")]
+    data_model: Option<DataModel>,
     #[serde(deserialize_with = "choice")]
     certify: Option<Certify>,
     seed: Option<u64>,
@@ -85,21 +88,23 @@ pub fn read(path: &Path) -> Result<Vec<Listed>, Error> {
     if manifest.model.is_empty() {
         return Err(Error::Usage(format!("{} lists no [[model]]", path.display())));
     }
-    let defaults = defaults.into_inner().wishes();
+    let folder = path.parent().unwrap_or(path);
+    let defaults = defaults.into_inner().wishes(folder);
     let listed = manifest.model.into_iter().map(|entry| {
         let (start, mut entry) = (entry.span().start, entry.into_inner());
         let relative = entry.path.take().ok_or_else(|| fault(start, "a [[model]] needs a `path`"))?;
-        let (path, name) = (path.parent().unwrap_or(path).join(relative), entry.name.take());
+        let (path, name) = (folder.join(relative), entry.name.take());
         if name.is_some() && path.is_dir() {
             return Err(fault(start, "only a file can have a `name`"));
         }
-        Ok(Listed { path, name, own: entry.wishes(), defaults: defaults.clone() })
+        Ok(Listed { path, name, own: entry.wishes(folder), defaults: defaults.clone() })
     });
     listed.collect()
 }
 
 impl Entry {
-    fn wishes(self) -> Wishes {
+    /// Its paths start from the folder.
+    fn wishes(self, folder: &Path) -> Wishes {
         let settings = Settings {
             model_timeout: self.timeout,
             model_memory: self.memory,
@@ -111,6 +116,8 @@ impl Entry {
             lang: self.lang,
             overflow: self.overflow,
             fair: self.fair,
+            include: self.include.map(|folders| folders.iter().map(|it| folder.join(it)).collect()),
+            data_model: self.data_model,
             certify: self.certify,
             seed: self.seed,
             steps: self.steps,

@@ -11,7 +11,8 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tribunal_engine::audit::Waiver;
-use tribunal_engine::{Error, LoadOptions, Options, files, frontends};
+use tribunal_engine::frontends::{self, Frontend};
+use tribunal_engine::{Error, LoadOptions, Options, files};
 use walkdir::WalkDir;
 
 use super::arguments::{Models, Settings};
@@ -109,7 +110,8 @@ pub fn jobs(args: &Models, compares: bool) -> Result<Vec<Job>, Error> {
     folders.sort_by_key(|folder| files::tidy(&folder.path).components().count());
     let mut inherited: BTreeMap<PathBuf, Listed> = BTreeMap::new();
     for folder in folders {
-        for path in models_in(&folder.path)? {
+        let settings = args.settings.clone().or(&folder.own.settings).or(&folder.defaults.settings);
+        for path in models_in(&folder.path, settings.lang.as_deref())? {
             let own =
                 Listed { path: path.clone(), name: None, own: folder.own.clone(), defaults: folder.defaults.clone() };
             inherited.insert(path.clone(), refine(own, inherited.get(&path)));
@@ -148,8 +150,11 @@ pub fn name_of(path: &Path) -> String {
 }
 
 /// What cannot be read counts as a model, so that it fails a row of its own.
-fn models_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let is_model = |path: &Path| frontends::of_file(path).is_some();
+///
+/// C often lies beside models as what they are about, so it counts only where it is the language, and then alone.
+fn models_in(folder: &Path, language: Option<&str>) -> Result<Vec<PathBuf>, Error> {
+    let wants_c = language.and_then(frontends::named).is_some_and(Frontend::is_c);
+    let is_model = |path: &Path| frontends::of_file(path).is_some_and(|frontend| frontend.is_c() == wants_c);
     let visible = WalkDir::new(folder)
         .follow_links(true)
         .into_iter()

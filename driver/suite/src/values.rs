@@ -22,12 +22,24 @@ pub enum Certify {
     Always,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum DataModel {
+    /// 32 bits
+    Ilp32,
+    /// 64 bits
+    Lp64,
+}
+
 pub fn languages() -> PossibleValuesParser {
     frontends::ALL.each_ref().map(|it| PossibleValue::new(it.names[0]).aliases(&it.names[1..])).into()
 }
 
 pub fn setting(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().into(), value.trim().into())).ok_or("expected NAME=VALUE")
+}
+
+pub fn definition(text: &str) -> Result<(String, String), &'static str> {
+    setting(text).or_else(|_| Ok((text.trim().into(), "1".into())))
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -39,6 +39,7 @@ pub fn judge(model: Model, trial: Trial, clock: Clock) -> Result<Judgement, Stop
     })?;
     let needs_solver = match &carried.evidence {
         Evidence::Exhaustion { .. } | Evidence::States(_) | Evidence::Sequents(_) => false,
+        Evidence::Recurrence(_) => true,
         other => other.is_proof(),
     };
     let loaded = load_solvers(if needs_solver { &trial.solvers } else { &[] })?;
@@ -85,7 +86,14 @@ pub fn judge(model: Model, trial: Trial, clock: Clock) -> Result<Judgement, Stop
     let late = late.unwrap_or_default();
     let left = clock.left().map_or(MAX_TIME_FOR_PASSES, |left| MAX_TIME_FOR_PASSES.min(left / 2));
     let solvers = Vec::from_iter(loaded.iter().chain(&late).map(|solvers| solvers as &dyn Solvers));
-    let vouched = route.vouch(carried.trusted.len(), &solvers, Some(left), &mut tribunal_elaborate::Batches::default());
+    let vouched = match carried.evidence {
+        // A certificate says that a pass loses no run, and not that it adds none.
+        Evidence::Recurrence(_) => Ok(Vouched {
+            trusted: carried.trusted.iter().map(|pass| (*pass, String::new())).collect(),
+            solvers: Vec::new(),
+        }),
+        _ => route.vouch(carried.trusted.len(), &solvers, Some(left), &mut tribunal_elaborate::Batches::default()),
+    };
     let mut vouched = vouched.map_err(|fault| Stop::new(Status::Rejected, fault))?;
     if let (Evidence::States(_), Some(states)) = (&carried.evidence, carried.evidence.exhausted()) {
         let plain = Evidence::Exhaustion { states };

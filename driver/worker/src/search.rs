@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 use tribunal_host::{Plugin, Services, SolverNews};
-use tribunal_ir::Task;
 use tribunal_ir::lemmas::Lemmas;
+use tribunal_ir::{Feature, Model, Task};
 use tribunal_passes::{Bounds, Purpose};
 use tribunal_plugin::protocol::{Description, Request, Response, Session};
 use tribunal_plugin::{Capabilities, Settings, Unknown};
@@ -86,7 +86,7 @@ impl<'a> Runner<'a> {
             original = route.is_bounded().then(|| route.original().clone());
             let passes = route.passes().to_vec();
             self.mail.send(&Message::Route(passes.clone()));
-            let request = Request::Decide(route.into_task().into(), self.session()?);
+            let request = Request::Decide(self.without_foreign_hints(route.into_task()).into(), self.session()?);
             match (self.ask(&request)?, request) {
                 (Response::Decided(evidence), Request::Decide(task, _)) => {
                     self.mail.send(&Message::Published(Lemmas::of_proof(&task.model, &evidence)));
@@ -100,6 +100,15 @@ impl<'a> Runner<'a> {
             }
         }
         Err(last_stop.expect("the backend has given up at least once"))
+    }
+
+    /// A backend that knows nothing of termination could not decode a tuple of measures.
+    fn without_foreign_hints(&self, mut task: Task) -> Task {
+        let Model { locations, terms, .. } = &mut task.model;
+        for location in locations.values_mut().filter(|_| !self.capabilities.accepts.contains(&Feature::Termination)) {
+            location.hints.measure.take_if(|measure| terms.sort(*measure).index_and_element().is_some());
+        }
+        task
     }
 
     fn solver(&self) -> Result<Option<Plugin>, Stop> {

@@ -1,5 +1,6 @@
 //! The call of `cpp`, and its complaints.
 
+use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -11,9 +12,14 @@ use crate::{INPUT, line_range};
 const MAX_COMPLAINT_BYTES: u64 = 1 << 20;
 
 /// The output, with its line markers.
-pub fn run(source: &Source, folder: &Path, macros: &[(String, String)]) -> Result<String, Diagnostic> {
+pub fn run(
+    source: &Source,
+    folder: &Path,
+    macros: &[(String, String)],
+    flags: impl IntoIterator<Item = OsString>,
+) -> Result<String, Diagnostic> {
     let mut command = Command::new("cpp");
-    command.args(["-std=gnu99", "-x", "c"]).env("LC_ALL", "C").current_dir(Path::new(".").join(folder));
+    command.args(flags).args(["-x", "c"]).env("LC_ALL", "C").current_dir(Path::new(".").join(folder));
     for (position, (name, value)) in macros.iter().enumerate() {
         check_setting(source, name, value)?;
         if macros[position + 1..].iter().all(|(later, _)| later != name) {

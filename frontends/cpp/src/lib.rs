@@ -1,9 +1,11 @@
 //! Runs the system's C preprocessor, and leads each place in its output back to the user's files.
 
 mod command;
+mod ilp32;
 
+use std::ffi::OsString;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tribunal_ir::Span;
 use tribunal_syntax::{Diagnostic, Source};
@@ -36,11 +38,34 @@ pub fn preprocess<'s>(
     folder: &Path,
     macros: &[(String, String)],
 ) -> Result<Preprocessed<'s>, Diagnostic> {
-    let (text, mut files) = (source.text(), vec![source.name().to_owned()]);
+    let (text, files) = (source.text(), vec![source.name().to_owned()]);
     if macros.is_empty() && ["#", "\\\n", "\\\r"].iter().all(|sign| !text.contains(sign)) {
         return Ok(Preprocessed { original: source, output: Source::new("", text), files, origins: Vec::new() });
     }
-    let marked = command::run(source, folder, macros)?;
+    command::run(source, folder, macros, ["-std=gnu99".into()]).map(|marked| unmarked(source, &marked))
+}
+
+/// The same for C, for a machine whose `long` and pointers have 32 bits or 64.
+pub fn preprocess_c<'s>(
+    source: &'s Source,
+    folder: &Path,
+    macros: &[(String, String)],
+    include_folders: &[PathBuf],
+    is_ilp32: bool,
+) -> Result<Preprocessed<'s>, Diagnostic> {
+    let fault = |error| Diagnostic { message: format!("cannot prepare the C preprocessor: {error}"), range: None };
+    // The three are plain words, which a file that is preprocessed already may use as names.
+    let mut flags = Vec::from(["-std=gnu11", "-Ulinux", "-Uunix", "-Ui386", "-D_FORTIFY_SOURCE=0"].map(OsString::from));
+    for folder in include_folders {
+        flags.extend(["-I".into(), std::path::absolute(folder).map_err(fault)?.into()]);
+    }
+    let narrow = (is_ilp32 && source.text().contains('#')).then(ilp32::Headers::new).transpose().map_err(fault)?;
+    flags.extend(narrow.iter().flat_map(ilp32::Headers::flags));
+    command::run(source, folder, macros, flags).map(|marked| unmarked(source, &marked))
+}
+
+fn unmarked<'s>(source: &'s Source, marked: &str) -> Preprocessed<'s> {
+    let mut files = vec![source.name().to_owned()];
     let (mut output, mut origins, mut next) = (String::new(), Vec::new(), Origin { file: 0, line: 1, root: 1 });
     for text in marked.lines() {
         if let Some((line, name)) = marker(text) {
@@ -58,7 +83,7 @@ pub fn preprocess<'s>(
         }
     }
     origins.push(origins.last().copied().unwrap_or(next));
-    Ok(Preprocessed { original: source, output: Source::new("", &output), files: used(files, &mut origins), origins })
+    Preprocessed { original: source, output: Source::new("", &output), files: used(files, &mut origins), origins }
 }
 
 /// The line and the file in `# 12 "lock.h" 1`.

@@ -41,7 +41,7 @@ pub struct Procedure<'s> {
     pub result: Option<TypeExpr<'s>>,
     pub requires: Vec<Expr<'s>>,
     pub ensures: Vec<Expr<'s>>,
-    pub decreases: Option<Expr<'s>>,
+    pub decreases: Vec<Expr<'s>>,
     pub body: Vec<Statement<'s>>,
     pub closing_brace: Extent,
 }
@@ -164,7 +164,7 @@ pub struct Loop<'s, Control> {
     pub header: Extent,
     pub control: Control,
     pub invariants: Vec<Expr<'s>>,
-    pub decreases: Option<Expr<'s>>,
+    pub decreases: Vec<Expr<'s>>,
     pub body: Vec<Statement<'s>>,
 }
 

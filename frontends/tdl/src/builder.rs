@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use tribunal_ir::narration::Narration;
 use tribunal_ir::{
     Claim, IBig, LocationId, Model, Pattern, ProcedureId, Program, Property, RBig, Rule, RuleId, Scope, Sort, Span,
     System, TermId, Terms, Thread, ThreadId, Value, VarId,
@@ -12,7 +13,7 @@ use tribunal_syntax::{Diagnostic, Lowered, Source, Token, split_number};
 use crate::Result;
 use crate::matching::Matching;
 use crate::others::Others;
-use crate::syntax::Unsafe;
+use crate::syntax::{Compounds, Unsafe};
 
 pub const WILDCARD: &str = "_";
 
@@ -23,6 +24,10 @@ pub struct Builder<'s> {
     pub warnings: Vec<Diagnostic>,
     /// What rules say of the threads that take no part in them.
     pub others: FxHashMap<RuleId, Vec<Others>>,
+    pub compounds: Compounds<'s>,
+    pub narration: Narration,
+    /// Whether the rule at hand is from a library, to which the model's constants are unknown.
+    pub is_importing: bool,
     constants: FxHashMap<&'s str, TermId>,
     greatest_constant: IBig,
     properties: IndexMap<&'s str, Property>,
@@ -34,7 +39,20 @@ impl<'s> Builder<'s> {
         let mut model = Model { files: vec![source.name().into()], ..Model::default() };
         let bot = model.terms.constant(Value::Real(RBig::ZERO));
         let (warnings, others, constants, greatest_constant, properties) = Default::default();
-        let mut builder = Builder { source, model, bot, warnings, others, constants, greatest_constant, properties };
+        let (compounds, narration, is_importing) = Default::default();
+        let mut builder = Builder {
+            source,
+            model,
+            bot,
+            warnings,
+            others,
+            compounds,
+            narration,
+            is_importing,
+            constants,
+            greatest_constant,
+            properties,
+        };
         builder.constants.insert("bot", bot);
         for number in numbers {
             let (value, _) = split_number(number.text).expect("the reader took it for a number");
@@ -61,7 +79,15 @@ impl<'s> Builder<'s> {
     }
 
     pub fn constant(&self, token: Token) -> Option<TermId> {
-        self.constants.get(token.text).copied()
+        self.constants.get(token.text).copied().filter(|_| !self.is_importing)
+    }
+
+    pub fn compound(&self, token: Token) -> Option<&(&'s str, Vec<Token<'s>>)> {
+        self.compounds.get(token.text)
+    }
+
+    pub fn has_terms(&self) -> bool {
+        !self.compounds.is_empty()
     }
 
     /// Refuses to give a second meaning to a constant or a reserved word.
@@ -78,7 +104,11 @@ impl<'s> Builder<'s> {
     }
 
     pub fn declare(&mut self, name: impl Into<String>, span: Span) -> VarId {
-        let var = self.model.terms.declare(name, Sort::Name);
+        self.declare_as(name, Sort::Name, span)
+    }
+
+    pub fn declare_as(&mut self, name: impl Into<String>, sort: Sort, span: Span) -> VarId {
+        let var = self.model.terms.declare(name, sort);
         self.model.declarations.push((var, span));
         var
     }
@@ -128,7 +158,8 @@ impl<'s> Builder<'s> {
     }
 
     pub fn finish(self) -> Lowered {
-        let system = System::new(self.model, self.properties.into_values().collect());
+        let system =
+            System { narration: self.narration, ..System::new(self.model, self.properties.into_values().collect()) };
         let system = if self.others.is_empty() { system } else { crate::arrays::lower(system, &self.others) };
         Lowered { program: Program { systems: vec![system] }, warnings: self.warnings }
     }

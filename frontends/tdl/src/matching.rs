@@ -1,7 +1,8 @@
 //! The variables of one pattern or rewriting rule, and the conditions on them.
 
 use rustc_hash::FxHashMap;
-use tribunal_ir::{LocationId, Scope, TermId};
+use tribunal_ir::symbolic::shapes::as_term;
+use tribunal_ir::{LocationId, Op, Scope, TermId};
 use tribunal_syntax::Token;
 
 use crate::Result;
@@ -31,27 +32,84 @@ impl<'s> Matching<'s> {
     }
 
     /// Matches arguments with the locals of a thread at `location`.
-    pub fn bind(&mut self, builder: &mut Builder, arguments: &[Token<'s>], scope: Scope, location: LocationId) {
+    pub fn bind<'b: 's>(
+        &mut self,
+        builder: &mut Builder<'b>,
+        arguments: &[Token<'s>],
+        scope: Scope,
+        location: LocationId,
+    ) {
         for (slot, argument) in arguments.iter().enumerate() {
             let var = builder.model.procedure_at(location).locals[slot];
             let local = builder.model.terms.read(scope, var);
-            match self.value(builder, *argument) {
-                Some(value) => self.conditions.push(builder.model.terms.equal(value, local)),
-                None => self.define(*argument, local),
-            }
+            let pattern = self.pattern(builder, *argument, local);
+            self.conditions
+                .extend((pattern != local).then(|| Relation::Equal.term(&mut builder.model.terms, pattern, local)));
         }
     }
 
-    /// Adds comparisons. A variable that no equation ties to a value gets one from `loose`.
-    pub fn constrain(
+    /// What `value` must be, to match the operand. A new variable stands for its part of that.
+    fn pattern<'b: 's>(&mut self, builder: &mut Builder<'b>, operand: Token<'s>, value: TermId) -> TermId {
+        let Some((symbol, parts)) = builder.compound(operand).cloned() else {
+            return self.value(builder, operand).unwrap_or_else(|| {
+                self.define(operand, value);
+                value
+            });
+        };
+        let whole = as_term(&mut builder.model.terms, value);
+        let arguments = parts.into_iter().zip([Op::First, Op::Second]).map(|(part, selector)| {
+            let selected = builder.model.terms.apply(selector, &[whole]);
+            let argument = self.pattern(builder, part, selected);
+            as_term(&mut builder.model.terms, argument)
+        });
+        let arguments = Vec::from_iter(arguments);
+        builder.model.terms.apply(Op::Node(symbol.into()), &arguments)
+    }
+
+    /// The operand's value. A variable that has none gets one from `loose`.
+    pub fn build<'b: 's>(
         &mut self,
-        builder: &mut Builder,
+        builder: &mut Builder<'b>,
+        operand: Token<'s>,
+        loose: &mut impl FnMut(&mut Builder, Token<'s>) -> Result<TermId>,
+    ) -> Result<TermId> {
+        let Some((symbol, parts)) = builder.compound(operand).cloned() else {
+            let value = self.value(builder, operand).map_or_else(|| loose(builder, operand), Ok)?;
+            self.define(operand, value);
+            return Ok(value);
+        };
+        let mut arguments = Vec::new();
+        for part in parts {
+            let argument = self.build(builder, part, loose)?;
+            arguments.push(as_term(&mut builder.model.terms, argument));
+        }
+        Ok(builder.model.terms.apply(Op::Node(symbol.into()), &arguments))
+    }
+
+    /// Adds comparisons. A variable that no equation ties to a value gets one from `loose`.
+    pub fn constrain<'b: 's>(
+        &mut self,
+        builder: &mut Builder<'b>,
         constraint: &[Comparison<'s>],
         mut loose: impl FnMut(&mut Builder, Token<'s>) -> Result<TermId>,
     ) -> Result<()> {
         let operands = || constraint.iter().flat_map(|comparison| [comparison.left, comparison.right]);
         if let Some(wildcard) = operands().find(|operand| operand.text == WILDCARD) {
             return Err(wildcard.error("`_` cannot be compared"));
+        }
+        for Comparison { left, right, .. } in constraint.iter().filter(|it| it.relation == Relation::Equal) {
+            for (known, operand) in [(left, right), (right, left)] {
+                if let Some(value) = self.value(builder, *known).filter(|_| builder.compound(*operand).is_some()) {
+                    let pattern = self.pattern(builder, *operand, value);
+                    self.values.entry(operand.text).or_insert(pattern);
+                }
+            }
+        }
+        for operand in Vec::from_iter(operands().filter(|it| builder.compound(*it).is_some())) {
+            if self.value(builder, operand).is_none() {
+                let value = self.build(builder, operand, &mut loose)?;
+                self.define(operand, value);
+            }
         }
         let mut equals: FxHashMap<&str, Vec<Token>> = FxHashMap::default();
         for &Comparison { left, right, .. } in constraint.iter().filter(|it| it.relation == Relation::Equal) {

@@ -31,8 +31,8 @@ pub enum Fate {
 
 impl Others {
     /// A variable that `matching` lacks is the clause's own.
-    pub fn resolve<'s>(
-        builder: &mut Builder,
+    pub fn resolve<'b: 's, 's>(
+        builder: &mut Builder<'b>,
         clause: &Clause<'s>,
         mut matching: Matching<'s>,
         locate: impl Fn(&Builder, &Atom) -> Result<LocationId>,

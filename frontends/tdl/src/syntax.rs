@@ -1,11 +1,19 @@
 //! The syntax that both languages share: operands, comparisons and `unsafe` patterns.
 
-use tribunal_ir::{TermId, Terms};
+use rustc_hash::FxHashMap;
+use tribunal_ir::symbolic::shapes::{as_term, equal};
+use tribunal_ir::text::TUPLE;
+use tribunal_ir::{Op, Sort, TermId, Terms};
 use tribunal_syntax::{Cursor, Source, Token, TokenKind};
 
 use crate::Result;
 
 const COMPOUNDS: &[&str] = &["->", ":=", "!=", "<=", ">="];
+/// Each argument after the second counts as a level.
+const MAX_TERM_DEPTH: usize = 64;
+
+/// By its text, each term that is no name: its symbol, and one or two arguments.
+pub type Compounds<'s> = FxHashMap<&'s str, (&'s str, Vec<Token<'s>>)>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Relation {
@@ -18,11 +26,29 @@ pub enum Relation {
 impl Relation {
     pub fn term(self, terms: &mut Terms, left: TermId, right: TermId) -> TermId {
         match self {
+            _ if [left, right].iter().any(|side| *terms.sort(*side) == Sort::Term) => {
+                self.of_terms(terms, [left, right])
+            }
             Relation::Equal => terms.equal(left, right),
             Relation::Unequal => terms.unequal(left, right),
             Relation::Less => terms.less(left, right),
             Relation::AtMost => terms.at_most(left, right),
         }
+    }
+
+    /// Only names have an order.
+    fn of_terms(self, terms: &mut Terms, sides: [TermId; 2]) -> TermId {
+        let sides = sides.map(|side| as_term(terms, side));
+        if matches!(self, Relation::Equal | Relation::Unequal) {
+            let same = equal(terms, sides[0], sides[1]);
+            return if self == Relation::Equal { same } else { terms.not(same) };
+        }
+        let (names, bot) =
+            (sides.map(|side| terms.apply(Op::NameOf, &[side])), terms.constant(Sort::Name.default_value()));
+        let mut parts =
+            Vec::from_iter(sides.iter().zip(names).map(|(side, name)| Relation::Equal.term(terms, *side, name)));
+        parts.extend([terms.at_most(bot, names[0]), self.term(terms, names[0], names[1])]);
+        terms.and(parts)
     }
 }
 
@@ -66,11 +92,18 @@ pub struct Reader<'s> {
     pub text: &'s str,
     /// Every number that was read.
     pub numbers: Vec<Token<'s>>,
+    /// `None` in a language that has only names.
+    pub compounds: Option<Compounds<'s>>,
+    /// The variables after `new`, in the statement at hand.
+    pub fresh: Vec<Token<'s>>,
+    /// Every function symbol that was read, with its number of arguments.
+    pub symbols: Vec<(Token<'s>, usize)>,
 }
 
 impl<'s> Reader<'s> {
     pub fn new(source: &'s Source) -> Result<Reader<'s>> {
-        Ok(Reader { cursor: Cursor::new(source, COMPOUNDS, &[])?, text: source.text(), numbers: Vec::new() })
+        let (cursor, (numbers, compounds, fresh, symbols)) = (Cursor::new(source, COMPOUNDS, &[])?, Default::default());
+        Ok(Reader { cursor, text: source.text(), numbers, compounds, fresh, symbols })
     }
 
     /// Takes a word that is a keyword only where a name follows it.
@@ -87,14 +120,44 @@ impl<'s> Reader<'s> {
         Ok(Token { text: &self.text[word.start..self.cursor.end()], ..word })
     }
 
+    /// A term is one token, with all of its text.
     pub fn operand(&mut self) -> Result<Token<'s>> {
-        let token = self.cursor.peek();
-        if token.kind != TokenKind::Number {
-            return self.name();
+        self.nested_operand(0)
+    }
+
+    fn nested_operand(&mut self, depth: usize) -> Result<Token<'s>> {
+        let (token, has_terms) = (self.cursor.peek(), self.compounds.is_some());
+        if token.kind == TokenKind::Number {
+            self.cursor.number(|_| false)?;
+            self.numbers.push(token);
+            return Ok(token);
         }
-        self.cursor.number(|_| false)?;
-        self.numbers.push(token);
-        Ok(token)
+        let (symbol, joint, close) = match has_terms && self.cursor.eat("<") {
+            true => (Token { text: "pair", ..token }, "pair", ">"),
+            false => match self.name()? {
+                name if has_terms && self.cursor.eat("(") => (name, TUPLE, ")"),
+                name => return Ok(name),
+            },
+        };
+        let mut parts = Vec::new();
+        while parts.is_empty() || self.cursor.eat(",") {
+            if depth + parts.len() >= MAX_TERM_DEPTH {
+                return Err(token.error(format!("terms nest at most {MAX_TERM_DEPTH} deep")));
+            }
+            parts.push(self.nested_operand(depth + 1 + parts.len())?);
+        }
+        self.cursor.expect(close)?;
+        self.symbols.push((symbol, if joint == TUPLE { parts.len() } else { parts.len().min(2) }));
+        let spanning = |start: usize, end| Token { kind: TokenKind::Symbol, text: &self.text[start..end], start };
+        let (whole, compounds) = (spanning(token.start, self.cursor.end()), self.compounds.get_or_insert_default());
+        while parts.len() > 2 {
+            // With the bracket, its text tells a tuple from further arguments.
+            let last = parts.split_off(parts.len() - 2);
+            parts.push(spanning(last[0].start, whole.end()));
+            compounds.insert(parts[parts.len() - 1].text, (joint, last));
+        }
+        compounds.insert(whole.text, (symbol.text, parts));
+        Ok(whole)
     }
 
     /// One or more items.
@@ -149,6 +212,15 @@ impl<'s> Reader<'s> {
 
     /// `None` for `true`.
     fn comparison(&mut self) -> Result<Option<Comparison<'s>>> {
+        if self.compounds.is_some() && self.eat_keyword("new") {
+            let variable = self.name()?;
+            self.fresh.push(variable);
+            return Ok(None);
+        } else if self.compounds.is_some() && self.cursor.at("name") && self.cursor.peek_second().text == "(" {
+            let left = Token { text: "bot", ..self.name()? };
+            let [right] = self.tuple("(", ")")?[..] else { return Err(left.error("`name` has one argument")) };
+            return Ok(Some(Comparison { left, relation: Relation::AtMost, right }));
+        }
         let first = self.operand()?;
         let (relation, is_mirrored) = match self.cursor.peek().text {
             "=" => (Relation::Equal, false),

@@ -26,6 +26,8 @@ pub enum Evidence {
     DeltaProof(DeltaProof),
     /// An exhaustion that lists its states.
     States(Box<StateSet>),
+    Ranking(Box<Ranking>),
+    Recurrence(Box<Recurrence>),
 }
 
 impl Evidence {
@@ -37,6 +39,7 @@ impl Evidence {
     pub fn trace(&self) -> Option<&Trace> {
         match self {
             Evidence::Trace(trace) | Evidence::Lasso { trace, .. } => Some(trace),
+            Evidence::Recurrence(recurrence) => Some(&recurrence.trace),
             _ => None,
         }
     }
@@ -59,6 +62,8 @@ impl Evidence {
             Evidence::Cover(_) => "cover",
             Evidence::Sequents(_) => "sequent-proof",
             Evidence::DeltaProof(_) => "delta-proof",
+            Evidence::Ranking(_) => "ranking",
+            Evidence::Recurrence(_) => "recurrent-set",
         }
     }
 }
@@ -112,4 +117,38 @@ pub struct Summary {
     pub returns: Option<TermId>,
     /// Holds at every exceptional return, over entry values and the globals.
     pub throws: Option<TermId>,
+}
+
+/// A proof of [`Claim::Terminates`](crate::Claim::Terminates) or of a state delta, for one thread.
+/// Every endless run passes some head again and again, and there is no end to the fall of its measures.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ranking {
+    /// Has the model's variables under their own ids, and no others.
+    pub terms: Terms,
+    /// A visit to one wipes out what is remembered of the later ones, so outer loops come first.
+    pub heads: Vec<Head>,
+    /// Proves the task in which the heads are watched: their measures fall from visit to visit.
+    pub invariant: Invariant,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    pub at: LocationId,
+    /// Integers or unsigned words, over the globals and the top frame. From one visit to the next, in
+    /// that frame or in one that it waits for, one falls from zero or above, and none before it rises.
+    pub measures: Vec<TermId>,
+    /// How many visits may fail to show that.
+    pub slack: u32,
+}
+
+/// A run that never ends, though it need not repeat a state. The state after `loop_start` steps is in
+/// the set, and from each state of the set the remaining steps can be taken, and lead back into it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recurrence {
+    pub trace: Trace,
+    pub loop_start: usize,
+    /// Has the model's variables under their own ids.
+    pub terms: Terms,
+    /// Reads the globals and the top frame.
+    pub set: TermId,
 }

@@ -141,7 +141,8 @@ pub struct CallSite {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hints {
     pub invariants: Vec<TermId>,
-    /// An integer or an unsigned bit-vector that should decrease on every way back here.
+    /// An integer or an unsigned bit-vector that should decrease on every way back here. A vector of
+    /// them should do so lexicographically.
     pub measure: Option<TermId>,
 }
 

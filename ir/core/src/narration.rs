@@ -65,6 +65,8 @@ pub enum RemarkKind {
     /// The value goes into the subject, a channel.
     Send,
     Receive,
+    /// The subject is the party that takes the step. It is shown in place of the threads.
+    Actor,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

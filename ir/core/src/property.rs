@@ -79,6 +79,8 @@ pub enum Claim {
     Delta { goal: Vec<Fact>, lemmas: Vec<Fact> },
     /// Every run that meets all the constraints satisfies the formula.
     Fair { formula: Ltl, constraints: Vec<Fairness> },
+    /// No run takes steps for ever. If there are any locations, none passes them again and again.
+    Terminates(Vec<LocationId>),
 }
 
 /// Matches a state that has distinct threads at these locations, among any others, such that the
@@ -154,7 +156,7 @@ impl Claim {
     pub fn terms_mut(&mut self) -> Vec<&mut TermId> {
         match self {
             Claim::Unreachable(patterns) => patterns.iter_mut().map(|pattern| &mut pattern.constraint).collect(),
-            Claim::DeadlockFree => Vec::new(),
+            Claim::DeadlockFree | Claim::Terminates(_) => Vec::new(),
             Claim::Ltl { formula, .. } | Claim::Fair { formula, .. } => (formula.nodes.iter_mut())
                 .filter_map(|node| if let LtlNode::Atom(term) = node { Some(term) } else { None })
                 .collect(),

@@ -41,6 +41,8 @@ pub enum Sort {
         index: Arc<Sort>,
         element: Arc<Sort>,
     },
+    /// Finite trees, with uninterpreted function symbols at the nodes and names at the leaves.
+    Term,
 }
 
 impl Sort {
@@ -81,6 +83,7 @@ impl Sort {
         let (mut sort, mut cells) = (self, 1u64);
         for depth_left in (0..=MAX_SORT_DEPTH).rev() {
             sort = match sort {
+                Sort::Term if sort != self => return Err("an array cannot hold terms".into()),
                 Sort::Range { lo, hi } if lo > hi => return Err(format!("the range {lo}..{hi} is empty")),
                 Sort::BitVec(width) if !(1..=MAX_BIT_WIDTH).contains(width) => {
                     return Err(format!("a bit-vector has from 1 to {MAX_BIT_WIDTH} bits, not {width}"));
@@ -131,6 +134,7 @@ impl Sort {
             Sort::Range { lo, hi } => Value::int(0.clamp(*lo, *hi)),
             Sort::BitVec(width) => Value::Bits(Bits::new(*width, 0)),
             Sort::Name | Sort::Real => Value::Real(RBig::ZERO),
+            Sort::Term => Value::Leaf(RBig::ZERO),
             Sort::Vector { len, element } => Value::Vector(vec![element.default_value(); *len as usize].into()),
             Sort::Array { index, element } => ArrayValue::filled(Sort::clone(index), element.default_value()).into(),
         }
@@ -139,6 +143,10 @@ impl Sort {
     pub fn contains(&self, value: &Value) -> bool {
         match (self, value) {
             (Sort::Bool, Value::Bool(_)) | (Sort::Int, Value::Int(_)) | (Sort::Real, Value::Real(_)) => true,
+            (Sort::Term, Value::Leaf(_)) => true,
+            (Sort::Term, Value::Node(node)) => {
+                matches!(node.1.len(), 1 | 2) && node.1.iter().all(|it| self.contains(it))
+            }
             (Sort::Range { lo, hi }, Value::Int(n)) => i64::try_from(n).is_ok_and(|n| (*lo..=*hi).contains(&n)),
             (Sort::BitVec(width), Value::Bits(bits)) => bits.width() == *width,
             (Sort::Name, Value::Real(name)) => *name >= RBig::ZERO,
@@ -159,7 +167,7 @@ impl Sort {
             Sort::Range { lo, hi } => hi.abs_diff(*lo).checked_add(1),
             Sort::BitVec(width) => 1u64.checked_shl(*width),
             Sort::Vector { len, element } => element.size()?.checked_pow(*len),
-            Sort::Int | Sort::Name | Sort::Real | Sort::Array { .. } => None,
+            Sort::Int | Sort::Name | Sort::Real | Sort::Array { .. } | Sort::Term => None,
         }
     }
 
@@ -176,7 +184,7 @@ impl Sort {
                 let base = element.size().expect("the sort has a size");
                 Value::Vector((0..*len).map(|cell| element.member(position / base.pow(cell) % base)).collect())
             }
-            Sort::Int | Sort::Name | Sort::Real | Sort::Array { .. } => panic!("{self} has no size"),
+            Sort::Int | Sort::Name | Sort::Real | Sort::Array { .. } | Sort::Term => panic!("{self} has no size"),
         }
     }
 }
@@ -189,6 +197,7 @@ impl fmt::Display for Sort {
             Sort::Range { lo, hi } => write!(f, "{lo}..{hi}"),
             Sort::BitVec(width) => write!(f, "bv{width}"),
             Sort::Name => write!(f, "name"),
+            Sort::Term => write!(f, "term"),
             Sort::Real => write!(f, "real"),
             Sort::Vector { len, element } => write!(f, "[{element}; {len}]"),
             Sort::Array { index, element } => write!(f, "[{index} -> {element}]"),

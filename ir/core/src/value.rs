@@ -23,6 +23,10 @@ pub enum Value {
     /// At least one cell, all of one sort.
     Vector(Arc<[Value]>),
     Array(Arc<ArrayValue>),
+    /// A name as a term. It may lie below `bot`.
+    Leaf(RBig),
+    /// A function symbol, and one or two terms.
+    Node(Arc<(Arc<str>, Vec<Value>)>),
 }
 
 impl Value {
@@ -37,6 +41,7 @@ impl Value {
             Value::Int(_) => Sort::Int,
             Value::Bits(bits) => Sort::BitVec(bits.width),
             Value::Real(_) => Sort::Real,
+            Value::Leaf(_) | Value::Node(_) => Sort::Term,
             Value::Vector(cells) => Sort::vector(cells.len() as u32, cells.first().map_or(Sort::Bool, Value::sort)),
             Value::Array(array) => Sort::array(array.index.clone(), array.default.sort()),
         }
@@ -71,7 +76,8 @@ impl fmt::Display for Value {
             Value::Bool(value) => write!(f, "{value}"),
             Value::Int(value) => write!(f, "{value}"),
             Value::Bits(bits) => write!(f, "{}", bits.value),
-            Value::Real(value) => write!(f, "{value}"),
+            Value::Real(value) | Value::Leaf(value) => write!(f, "{value}"),
+            Value::Node(node) => write!(f, "{}({})", node.0, node.1.iter().format(", ")),
             Value::Vector(cells) => write!(f, "[{}]", cells.iter().format(", ")),
             Value::Array(array) => {
                 write!(f, "[")?;

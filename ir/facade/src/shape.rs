@@ -40,6 +40,9 @@ pub enum Feature {
     Reals,
     /// Constraints of fairness, or the weak fairness of threads that are spawned.
     Fairness,
+    /// Terms with function symbols, anywhere in the arena.
+    Terms,
+    Termination,
 }
 
 impl fmt::Display for Feature {
@@ -63,6 +66,8 @@ impl fmt::Display for Feature {
             Feature::Delta => "state deltas",
             Feature::ArrayIndices => "arrays indexed by arrays",
             Feature::Reals => "reals",
+            Feature::Terms => "function symbols",
+            Feature::Termination => "termination",
             Feature::Fairness => "fairness of actions, strong fairness, or fairness of spawned threads",
         })
     }
@@ -90,6 +95,10 @@ impl Shape {
         if model.terms.has_array_index() {
             let declared = model.declarations.iter().find(|(var, _)| model.terms.variable(*var).sort.has_array_index());
             survey.note(Feature::ArrayIndices, declared.map(|(_, span)| *span).unwrap_or_default());
+        }
+        let (terms, variables) = (&model.terms, model.terms.variables());
+        if variables.values().any(|it| it.sort == Sort::Term) || terms.ids().any(|it| *terms.sort(it) == Sort::Term) {
+            survey.note(Feature::Terms, Span::default());
         }
         if survey.has_reals {
             survey.note(Feature::Reals, Span::default());
@@ -158,6 +167,7 @@ impl Survey<'_> {
             Claim::Unreachable(_) => Feature::Unreachability,
             Claim::DeadlockFree => Feature::Deadlock,
             Claim::Ltl { .. } | Claim::Fair { .. } | Claim::Never(_) => Feature::Liveness,
+            Claim::Terminates(_) => Feature::Termination,
             Claim::Modal(_) => Feature::Modal,
             Claim::Delta { .. } => Feature::Delta,
         };
@@ -190,6 +200,7 @@ impl Survey<'_> {
             Sort::BitVec(_) => self.note(Feature::BitVectors, span),
             Sort::Real if self.has_reals => self.note(Feature::Reals, span),
             Sort::Name | Sort::Real => self.note(Feature::Names, span),
+            Sort::Term => [Feature::Names, Feature::Terms].into_iter().for_each(|it| self.note(it, span)),
             Sort::Vector { .. } => self.note(Feature::Vectors, span),
             Sort::Array { .. } => self.note(Feature::Arrays, span),
         }

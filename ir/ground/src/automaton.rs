@@ -47,6 +47,7 @@ impl<'c> Automaton<'c> {
     pub fn new(model: &Model, claim: &'c Claim) -> Result<Option<Automaton<'c>>, Beyond> {
         let (atoms, initial) = match claim {
             Claim::Unreachable(_) | Claim::DeadlockFree | Claim::Modal(_) => return Ok(None),
+            Claim::Terminates(_) => return Err("termination is not proved by listing states"),
             Claim::Delta { goal, .. } => (goal.iter().map(|fact| fact.term).collect(), Vec::new()),
             Claim::Never(buchi) => (claim.terms(), vec![buchi.initial as u32]),
             Claim::Ltl { .. } | Claim::Fair { .. } => (claim.terms(), Vec::new()),

@@ -87,6 +87,8 @@ pub fn check_with(
         Evidence::Sequents(proof) => sequents::check(task, proof, deadline, None),
         Evidence::Cover(_) => cover::check(task, judge, advisor),
         Evidence::Invariant(proof) => sequential::invariant::execute(task, proof)?.prove(judge, advisor),
+        Evidence::Ranking(proof) => sequential::ranking::check(task, proof, judge, advisor),
+        Evidence::Recurrence(proof) => sequential::recurrence::execute(task, proof)?.prove(judge, advisor),
         Evidence::DeltaProof(proof) => {
             sequential::delta::execute(task, proof, advisor.simplifier())?.prove(judge, advisor)
         }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use tribunal_core::evidence::{Step, Trace};
 use tribunal_core::interpreter::{Interpreter, Refusal, State};
 use tribunal_core::{
-    Claim, Fairness, LocationKind, Modal, Pattern, RuleId, Sort, Task, TermId, ThreadId, VarId, Whose,
+    Claim, Fairness, LocationId, LocationKind, Modal, Pattern, RuleId, Sort, Task, TermId, ThreadId, VarId, Whose,
 };
 
 use crate::modal::{Demands, Logic, Standing};
@@ -19,6 +19,10 @@ pub fn check(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result<()
     match claim {
         Claim::Unreachable(_) | Claim::DeadlockFree | Claim::Modal(_) if loop_start.is_some() => {
             Err(rejected("this property is refuted by a trace, not by a lasso"))
+        }
+        Claim::Terminates(places) => {
+            word()?;
+            goes_round(task, places, &trace.steps[loop_start.unwrap_or(trace.steps.len())..])
         }
         Claim::Unreachable(patterns) => run.ends_in(patterns),
         Claim::DeadlockFree => run.ends_in_deadlock(),
@@ -42,6 +46,13 @@ pub fn check(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result<()
             }
         }
     }
+}
+
+/// Checks that to repeat these steps, whose rules exist, is what a claim of termination forbids.
+pub fn goes_round(task: &Task, places: &[LocationId], cycle: &[Step]) -> Result<(), Failure> {
+    let mut movers = cycle.iter().flat_map(|step| &task.model.rules[step.rule].movers);
+    let counts = if places.is_empty() { !cycle.is_empty() } else { movers.any(|it| places.contains(&it.at)) };
+    require(counts, "the loop takes no step that counts")
 }
 
 struct Run<'a> {

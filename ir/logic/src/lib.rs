@@ -7,4 +7,5 @@ pub mod reduction;
 pub mod rewriting;
 pub mod solver;
 pub mod step;
+pub mod watch;
 pub mod words;

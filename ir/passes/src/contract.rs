@@ -10,9 +10,10 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use rustc_hash::FxHashSet;
 use tribunal_ir::interpreter::Interpreter;
+use tribunal_ir::logic::watch::stop_at_goal;
 use tribunal_ir::{
-    Action, Assignment, Claim, Id, LocationId, LocationKind, Model, Op, Pattern, Property, Rewriter, Rule, RuleId,
-    Scope, Sort, Table, Task, TermId, Terms, ThreadId,
+    Action, Assignment, Claim, LocationId, Model, Op, Pattern, Property, Rule, RuleId, Scope, Sort, Table, Task,
+    TermId, Terms,
 };
 
 use crate::{Applied, CarryError, Link, Obstacle, Run, WayBack, certify, keep_free_bindings};
@@ -36,28 +37,7 @@ pub fn apply(task: &Task) -> Result<Applied, Obstacle> {
         return Err(Obstacle { reason: "the pass `contract` needs a state delta".into(), span: task.property.span });
     };
     let (mut model, rules_at) = (task.model.clone(), task.model.rules_by_location());
-    let goal = model.terms.and(goal.iter().map(|fact| fact.term));
-    let missed: Table<LocationId, TermId> =
-        task.model.locations.ids().map(|at| misses(&mut model.terms, goal, Some(at))).collect();
-    let mut patterns = Vec::new();
-    for (at, location) in task.model.locations.iter() {
-        if matches!(location.kind, LocationKind::Normal | LocationKind::End) {
-            let ways = rules_at[at].iter().map(|rule| is_enabled(&mut model, &task.model.rules[*rule])).collect_vec();
-            let moves = model.terms.or(ways);
-            let stops = model.terms.not(moves);
-            patterns.push(Pattern { threads: vec![at], constraint: model.terms.and([missed[at], stops]) });
-        }
-    }
-    if model.rules.values().any(|rule| target(rule).is_none()) {
-        let running = task.model.locations.ids().filter(|at| task.model.call_site(*at).is_none());
-        let running = running.map(|at| model.terms.at(ThreadId::new(0), at)).collect_vec();
-        let running = model.terms.or(running);
-        let parts = [model.terms.not(running), misses(&mut model.terms, goal, None)];
-        patterns.push(Pattern { threads: Vec::new(), constraint: model.terms.and(parts) });
-    }
-    for rule in model.rules.values_mut() {
-        rule.guard = model.terms.and([missed[rule.movers[0].at], rule.guard]);
-    }
+    let (mut patterns, missed) = stop_at_goal(&mut model, goal);
     let (mut ranks, mut watched) = (task.model.locations.map(|_| Vec::new()), Vec::new());
     for cycle in loops(&task.model, &rules_at, &mut ranks)? {
         let (stalls, variables) = watch(&mut model, &rules_at, &cycle);
@@ -71,32 +51,6 @@ pub fn apply(task: &Task) -> Result<Applied, Obstacle> {
 
 fn target(rule: &Rule) -> Option<LocationId> {
     if let Action::Goto(target) = rule.movers[0].action { Some(target) } else { None }
-}
-
-/// Says that the goal is not met, given where the thread is.
-fn misses(terms: &mut Terms, goal: TermId, at: Option<LocationId>) -> TermId {
-    let met = Rewriter::default().rewrite(terms, goal, |_, op, _| match op {
-        Op::At(_, location) => Some(Terms::bool(at == Some(*location))),
-        _ => None,
-    });
-    terms.not(met)
-}
-
-/// Implies that the rule is enabled: it tries each choice at its default.
-fn is_enabled(model: &mut Model, rule: &Rule) -> TermId {
-    let results = model.procedure_at(rule.movers[0].at).results.clone();
-    let terms = &mut model.terms;
-    let assigned = rule.assignments.iter().map(|assignment| (assignment.var, assignment.value));
-    let returned = results.into_iter().zip(rule.movers[0].action.terms().iter().copied());
-    let fits = assigned
-        .chain(returned)
-        .map(|(var, value)| terms.within(value, &terms.variable(var).sort.clone()))
-        .collect_vec();
-    let enabled = terms.and([rule.guard].into_iter().chain(fits));
-    let defaults =
-        rule.choices.iter().map(|var| (terms.var(*var), terms.constant(terms.variable(*var).sort.default_value())));
-    let mut rewriter: Rewriter = defaults.collect();
-    rewriter.substitute(terms, enabled)
 }
 
 /// Loops, such that a run which goes on for ever stays in one and passes its head again and again.
@@ -120,8 +74,10 @@ fn loops(
         inside.iter().skip(graph.node_count()).for_each(|at| ranks[*at].push(Digit::Fixed(1)));
         for nodes in components.into_iter().filter(|nodes| nodes.len() > 1 || graph.contains_edge(nodes[0], nodes[0])) {
             let body = nodes.iter().map(|node| inside[node.index()]).collect_vec();
-            let is_readable =
-                |measure: &TermId| model.terms.reads([*measure]).iter().all(|(scope, _)| *scope != Scope::Entry);
+            let is_readable = |measure: &TermId| {
+                model.terms.sort(*measure).index_and_element().is_none()
+                    && model.terms.reads([*measure]).iter().all(|(scope, _)| *scope != Scope::Entry)
+            };
             let measured = |at: &LocationId| Some((*at, model.locations[*at].hints.measure.filter(is_readable)?));
             // Frontends number an outer loop's head before those within it.
             let Some((head, measure)) = body.iter().filter_map(measured).min() else {

@@ -34,6 +34,10 @@ struct Interleaver<'m> {
 }
 
 pub fn apply(task: &Task) -> Result<Applied, Obstacle> {
+    flatten(task).map(|(output, origins)| (output, Box::new(origins) as _))
+}
+
+pub fn flatten(task: &Task) -> Result<(Task, Origins), Obstacle> {
     let mut interleaver = Interleaver::new(&task.model);
     let origins = interleaver.add_rules()?;
     interleaver.add_cuts();
@@ -43,7 +47,7 @@ pub fn apply(task: &Task) -> Result<Applied, Obstacle> {
     }
     let Interleaver { new: model, layout, .. } = interleaver;
     let owners = layout.locals.into_iter().map(|(local, global)| (global, local)).collect();
-    Ok((Task { model, property }, Box::new(Origins { rules: origins, owners, counters: layout.counters })))
+    Ok((Task { model, property }, Origins { rules: origins, owners, counters: layout.counters }))
 }
 
 impl Layout {
@@ -222,8 +226,8 @@ impl<'m> Interleaver<'m> {
     }
 }
 
-struct Origins {
-    rules: Table<RuleId, (RuleId, Vec<ThreadId>)>,
+pub struct Origins {
+    pub rules: Table<RuleId, (RuleId, Vec<ThreadId>)>,
     /// For each new global that was a local, whose it was.
     owners: FxHashMap<VarId, (ThreadId, VarId)>,
     counters: Table<ThreadId, VarId>,

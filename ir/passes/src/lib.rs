@@ -13,6 +13,7 @@ mod interleave;
 mod merge;
 mod monitor;
 mod plan;
+mod product;
 mod rank;
 mod route;
 mod simplify;
@@ -46,6 +47,8 @@ pub enum Pass {
     BoundThreads(u32),
     BoundData(u32),
     Merge,
+    BoundTerms(u32),
+    Product,
 }
 
 impl fmt::Display for Pass {
@@ -59,6 +62,8 @@ impl fmt::Display for Pass {
             Pass::BoundStack(depth) => return write!(f, "bound(stack={depth})"),
             Pass::BoundThreads(size) => return write!(f, "bound(threads={size})"),
             Pass::BoundData(bits) => return write!(f, "bound(bits={bits})"),
+            Pass::BoundTerms(depth) => return write!(f, "bound(terms={depth})"),
+            Pass::Product => "product",
             Pass::Interleave => "interleave",
             Pass::Count => "count",
             Pass::Contract => "contract",
@@ -80,7 +85,7 @@ pub enum CarryError {
     Malformed,
     #[error("a violating loop was found, but a variable that does not affect it takes too long to repeat its value")]
     LoopDoesNotClose,
-    #[error("a measure may fail to decrease, but no run was found that misses the goal")]
+    #[error("the run that was found is a violation only of what the passes made of the model")]
     RunGoesOn,
 }
 
@@ -88,6 +93,15 @@ pub enum CarryError {
 struct Run {
     trace: Trace,
     loop_start: Option<usize>,
+}
+
+impl From<Run> for Evidence {
+    fn from(Run { trace, loop_start }: Run) -> Evidence {
+        match loop_start {
+            Some(loop_start) => Evidence::Lasso { trace, loop_start },
+            None => Evidence::Trace(trace),
+        }
+    }
 }
 
 /// Carries evidence from a pass's output back to its input. The evidence may be anything at all.

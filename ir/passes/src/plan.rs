@@ -22,6 +22,7 @@ pub struct Bounds {
     depth: u32,
     threads: u32,
     bits: u32,
+    terms: u32,
 }
 
 /// How a route would go, judged from the shape alone.
@@ -35,7 +36,8 @@ type Features = BTreeSet<Feature>;
 
 /// What a pass does to a shape.
 pub(crate) struct Effect {
-    removes: Option<Feature>,
+    /// It applies if the shape has the first.
+    removes: &'static [Feature],
     adds: &'static [Feature],
     /// It cannot work with these.
     pub bars: &'static [Feature],
@@ -43,22 +45,30 @@ pub(crate) struct Effect {
 
 /// A bound costs as much as this many exact passes, since it may keep a backend from a proof.
 const BOUND_COST: usize = 10;
+/// A monitor is better where one will do, since safety is easier than termination.
+const PRODUCT_COST: usize = 4;
 
 impl Bounds {
-    const FIRST: Bounds = Bounds { depth: 1, threads: 1, bits: 2 };
+    const FIRST: Bounds = Bounds { depth: 1, threads: 1, bits: 2, terms: 1 };
 
     /// The bounds to try in turn, for as long as a backend gives up.
     pub fn growing() -> impl Iterator<Item = Bounds> {
         let later =
             [(2, 2, 4), (4, 3, 6), (6, 4, 8), (10, 6, 10), (16, 8, 12), (32, 12, 16), (128, 16, 20), (1024, 24, 24)];
-        [Bounds::FIRST].into_iter().chain(later.map(|(depth, threads, bits)| Bounds { depth, threads, bits }))
+        [Bounds::FIRST].into_iter().chain(later.map(|(depth, threads, bits)| Bounds {
+            depth,
+            threads,
+            bits,
+            terms: 1 + threads.ilog2(),
+        }))
     }
 
     /// Among chains that cost the same, the one whose passes come first here is taken.
     fn passes(bounds: Option<Bounds>) -> Vec<Pass> {
         use Pass::*;
-        let exact = [Monitor, Inline, MonitorPrefix, MonitorDeadlock, Count, Interleave, Contract, Rank];
-        let bounded = bounds.map(|it| [BoundStack(it.depth), BoundThreads(it.threads), BoundData(it.bits)]);
+        let exact = [Monitor, Inline, MonitorPrefix, MonitorDeadlock, Count, Interleave, Contract, Rank, Product];
+        let bounded =
+            bounds.map(|it| [BoundTerms(it.terms), BoundStack(it.depth), BoundThreads(it.threads), BoundData(it.bits)]);
         exact.into_iter().chain(bounded.into_iter().flatten()).collect()
     }
 }
@@ -66,29 +76,43 @@ impl Bounds {
 impl Pass {
     pub(crate) fn effect(self) -> Effect {
         use Feature::*;
-        let (removes, adds, bars): (_, &[_], &[_]) = match self {
-            Pass::Simplify => return Effect { removes: None, adds: &[], bars: &[] },
-            Pass::Merge => return Effect { removes: None, adds: &[], bars: &[Spawning, Calls] },
-            Pass::Monitor => (Modal, &[Unreachability], &[]),
-            Pass::MonitorPrefix => (Liveness, &[Unreachability], &[Fairness]),
-            Pass::MonitorDeadlock => (Deadlock, &[Unreachability], &[Spawning, Calls]),
-            Pass::Inline => (Calls, &[], &[Recursion, Modal]),
-            Pass::Interleave => (Threads, &[], &[Spawning, Calls, Deadlock, Liveness, Modal, Delta]),
-            Pass::Contract => (Delta, &[Unreachability], &[Threads, Spawning, Calls]),
+        let (removes, adds, bars): (&[_], &[_], &[_]) = match self {
+            Pass::Simplify => (&[], &[], &[Terms, Termination]),
+            Pass::Merge => (&[], &[], &[Spawning, Calls, Terms, Termination]),
+            Pass::Monitor => (&[Modal], &[Unreachability], &[]),
+            Pass::MonitorPrefix => (&[Liveness], &[Unreachability], &[Fairness]),
+            Pass::MonitorDeadlock => (&[Deadlock], &[Unreachability], &[Spawning, Calls]),
+            Pass::Product => (&[Liveness, Fairness, Threads], &[Termination], &[Spawning, Calls]),
+            Pass::Inline => (&[Calls], &[], &[Recursion, Modal, Termination]),
+            Pass::Interleave => (&[Threads], &[], &[Spawning, Calls, Deadlock, Liveness, Modal, Delta, Termination]),
+            Pass::Contract => (&[Delta], &[Unreachability], &[Threads, Spawning, Calls]),
             // A net has integers, and not the one thread that needs no feature.
-            Pass::Count => {
-                (Spawning, &[Threads, Integers], &[Calls, Integers, Names, Arrays, Deadlock, Liveness, Modal, Delta])
+            Pass::Count => (
+                &[Spawning],
+                &[Threads, Integers],
+                &[Calls, Integers, Names, Arrays, Deadlock, Liveness, Modal, Delta, Termination],
+            ),
+            Pass::Rank => (&[Names], &[], &[Threads, Spawning, Calls, Modal, Fairness, Terms, Termination]),
+            Pass::BoundStack(_) => (&[Recursion], &[], &[Modal, Termination]),
+            Pass::BoundThreads(_) => (&[Spawning], &[Threads], &[Calls, Modal, Delta, Termination]),
+            Pass::BoundData(_) => (&[Integers], &[], &[Spawning, Deadlock, Liveness, Modal, Delta, Termination]),
+            Pass::BoundTerms(_) => {
+                (&[Terms, Names], &[Threads, Vectors], &[Calls, Deadlock, Liveness, Modal, Delta, Termination])
             }
-            Pass::Rank => (Names, &[], &[Threads, Spawning, Calls, Modal, Fairness]),
-            Pass::BoundStack(_) => (Recursion, &[], &[Modal]),
-            Pass::BoundThreads(_) => (Spawning, &[Threads], &[Calls, Modal, Delta]),
-            Pass::BoundData(_) => (Integers, &[], &[Spawning, Deadlock, Liveness, Modal, Delta]),
         };
-        Effect { removes: Some(removes), adds, bars }
+        Effect { removes, adds, bars }
     }
 
     pub fn is_bound(self) -> bool {
-        matches!(self, Pass::BoundStack(_) | Pass::BoundThreads(_) | Pass::BoundData(_))
+        matches!(self, Pass::BoundStack(_) | Pass::BoundThreads(_) | Pass::BoundData(_) | Pass::BoundTerms(_))
+    }
+
+    fn cost(self) -> usize {
+        match self {
+            Pass::Product => PRODUCT_COST,
+            _ if self.is_bound() => BOUND_COST,
+            _ => 1,
+        }
     }
 }
 
@@ -131,8 +155,10 @@ pub fn plan(task: Task, accepts: &Features, purpose: Purpose, bounds: Option<Bou
     };
     // What no chain removes may yet be sliced away, so only the real result decides.
     if purpose == Purpose::Decide || purpose == Purpose::DecideAsWritten && obstacle(&route).is_some() {
-        let has_threads = merge::suits(route.task(), &shape_of(route.task()));
-        route.extend(if has_threads { Pass::Merge } else { Pass::Simplify })?;
+        let shape = shape_of(route.task());
+        if !Pass::Simplify.effect().bars.iter().any(|bar| shape.has(*bar)) {
+            route.extend(if merge::suits(route.task(), &shape) { Pass::Merge } else { Pass::Simplify })?;
+        }
     }
     if let Some(bound) = data_bound.filter(|_| shape_of(route.task()).has(Feature::Integers)) {
         route.extend(bound)?;
@@ -150,13 +176,10 @@ fn best_chain(shape: &Shape, accepts: &Features, available: &[Pass]) -> (usize, 
         }
         for (position, pass) in available.iter().enumerate() {
             let (Effect { removes, adds, bars }, mut after) = (pass.effect(), features.clone());
-            if removes.is_some_and(|removed| after.remove(&removed)) && !bars.iter().any(|bar| features.contains(bar)) {
+            if removes.first().is_some_and(|it| features.contains(it)) && !bars.iter().any(|it| features.contains(it)) {
+                after.retain(|feature| !removes.contains(feature));
                 after.extend(adds);
-                queue.insert((
-                    cost + if pass.is_bound() { BOUND_COST } else { 1 },
-                    [&chain[..], &[position]].concat(),
-                    after,
-                ));
+                queue.insert((cost + pass.cost(), [&chain[..], &[position]].concat(), after));
             }
         }
         let unaccepted = features.difference(accepts).count();

@@ -4,8 +4,8 @@ use tribunal_ir::evidence::Evidence;
 use tribunal_ir::{Shape, Task};
 
 use crate::{
-    CarryError, Link, Obstacle, Pass, Run, WayBack, bound, contract, count, inline, interleave, merge, monitor, rank,
-    simplify,
+    CarryError, Link, Obstacle, Pass, Run, WayBack, bound, contract, count, inline, interleave, merge, monitor,
+    product, rank, simplify,
 };
 
 pub struct Route {
@@ -47,6 +47,8 @@ impl Route {
             Pass::BoundStack(depth) => bound::stack::apply(input, depth)?,
             Pass::BoundThreads(size) => bound::threads::apply(input, size)?,
             Pass::BoundData(bits) => bound::data::apply(input, bits)?,
+            Pass::BoundTerms(depth) => bound::terms::apply(input, depth)?,
+            Pass::Product => product::apply(input)?,
             Pass::Inline => inline::apply(input)?,
             Pass::Interleave => interleave::apply(input)?,
             Pass::Contract => contract::apply(input)?,
@@ -102,12 +104,7 @@ impl Route {
     pub fn carry_back(&self, mut evidence: Evidence) -> Result<Carried<'_>, CarryError> {
         for (stage, way_back) in self.ways_back.iter().enumerate().rev() {
             let (input, output) = self.stage(stage);
-            let carry = |trace, loop_start| {
-                Ok(match way_back.run(input, output, Run { trace, loop_start })? {
-                    Run { trace, loop_start: Some(loop_start) } => Evidence::Lasso { trace, loop_start },
-                    Run { trace, loop_start: None } => Evidence::Trace(trace),
-                })
-            };
+            let carry = |trace, loop_start| way_back.run(input, output, Run { trace, loop_start }).map(Evidence::from);
             evidence = match evidence {
                 Evidence::Trace(trace) => carry(trace, None)?,
                 Evidence::Lasso { trace, loop_start } => carry(trace, Some(loop_start))?,

@@ -3,7 +3,7 @@
 use tribunal_core::Op;
 
 /// `-` with one operand is [`Op::Neg`].
-pub const OPERATORS: [(&str, Op); 40] = [
+pub const OPERATORS: [(&str, Op); 44] = [
     ("not", Op::Not),
     ("and", Op::And),
     ("or", Op::Or),
@@ -44,6 +44,10 @@ pub const OPERATORS: [(&str, Op); 40] = [
     ("select", Op::Select),
     ("store", Op::Store),
     ("vector", Op::Vector),
+    ("leaf", Op::Leaf),
+    ("name_of", Op::NameOf),
+    ("first", Op::First),
+    ("second", Op::Second),
 ];
 
 pub fn word_for(op: &Op) -> &'static str {

@@ -2,7 +2,7 @@
 //! payload told it to.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use tribunal_core::{ArrayValue, Bits, IBig, MAX_BIT_WIDTH, MAX_SORT_DEPTH, RBig, Sort, UBig, Value};
+use tribunal_core::{ArrayValue, Bits, IBig, MAX_BIT_WIDTH, MAX_SORT_DEPTH, Op, RBig, Sort, UBig, Value};
 
 use crate::{Decode, Encode};
 
@@ -17,6 +17,7 @@ enum SortToken {
     Real,
     Vector(u32),
     Array,
+    Term,
 }
 
 /// In prefix order.
@@ -30,6 +31,10 @@ enum ValueToken {
     Vector(usize),
     /// The default follows, then that many pairs of index and value.
     Array(#[serde(with = "crate")] Sort, usize),
+    /// A real follows.
+    Leaf,
+    /// That many terms follow.
+    Node(String, usize),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,6 +76,7 @@ impl Nested for Sort {
             Sort::BitVec(width) => SortToken::BitVec(*width),
             Sort::Name => SortToken::Name,
             Sort::Real => SortToken::Real,
+            Sort::Term => SortToken::Term,
             Sort::Vector { len, .. } => SortToken::Vector(*len),
             Sort::Array { .. } => SortToken::Array,
         });
@@ -92,6 +98,7 @@ impl Nested for Sort {
             SortToken::BitVec(width) => Sort::BitVec(width),
             SortToken::Name => Sort::Name,
             SortToken::Real => Sort::Real,
+            SortToken::Term => Sort::Term,
             SortToken::Vector(len) => Sort::vector(len, part()?),
             SortToken::Array => Sort::array(part()?, part()?),
         };
@@ -109,6 +116,14 @@ impl Nested for Value {
             Value::Bits(bits) => tokens.push(ValueToken::Bits(bits.width(), (&bits.unsigned()).into())),
             Value::Real(value) => {
                 tokens.push(ValueToken::Real(value.numerator().into(), value.denominator().as_ibig().into()));
+            }
+            Value::Leaf(name) => {
+                tokens.push(ValueToken::Leaf);
+                Value::Real(name.clone()).flatten(tokens);
+            }
+            Value::Node(node) => {
+                tokens.push(ValueToken::Node(node.0.to_string(), node.1.len()));
+                node.1.iter().for_each(|argument| argument.flatten(tokens));
             }
             Value::Vector(cells) => {
                 tokens.push(ValueToken::Vector(cells.len()));
@@ -136,6 +151,10 @@ impl Nested for Value {
             ValueToken::Real(numerator, denominator) => {
                 let denominator = UBig::try_from(IBig::from(denominator)).ok().filter(|value| !value.is_zero())?;
                 Value::Real(RBig::from_parts(numerator.into(), denominator))
+            }
+            ValueToken::Leaf => Op::Leaf.compute(&[part()?])?,
+            ValueToken::Node(symbol, len) => {
+                Op::Node(symbol.into()).compute(&(0..len).map(|_| part()).collect::<Option<Vec<_>>>()?)?
             }
             ValueToken::Vector(len) => Value::Vector((0..len).map(|_| part()).collect::<Option<Vec<_>>>()?.into()),
             ValueToken::Array(index_sort, entries) => {

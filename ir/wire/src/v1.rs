@@ -4,6 +4,8 @@
 //! A field that a model's type gains goes after `without`: it is not sent, and comes back as its
 //! default. Until it is listed, this crate does not compile.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use tribunal_core::cover::*;
 use tribunal_core::evidence::*;
@@ -64,7 +66,8 @@ layout! {
         BvNot, BvNeg, BvAnd, BvOr, BvXor, BvAdd, BvSub, BvMul, BvUdiv, BvUrem, BvSdiv, BvSrem,
         BvShl, BvLshr, BvAshr, BvUlt, BvUle, BvSlt, BvSle, Concat, Extract { high: u32, low: u32 },
         ZeroExtend(u32), SignExtend(u32), IntToBv(u32), UnsignedToInt, SignedToInt,
-        Select, Store, Vector, Fill(Sort), ForallIn(VarId), Forall(VarId)
+        Select, Store, Vector, Fill(Sort), ForallIn(VarId), Forall(VarId),
+        Leaf, NameOf, Node(Arc<str>), First, Second
     };
 
     struct Span { file: u32, line: u32, column: u32 };
@@ -105,7 +108,8 @@ layout! {
     struct Property { name: String, span: Span, claim: Claim, subjects: Vec<Vec<Pattern>>, notes: Vec<String> };
     enum Claim {
         Unreachable(Vec<Pattern>), DeadlockFree, Ltl { formula: Ltl, fair: bool }, Never(Buchi), Modal(Modal),
-        Delta { goal: Vec<Fact>, lemmas: Vec<Fact> }, Fair { formula: Ltl, constraints: Vec<Fairness> }
+        Delta { goal: Vec<Fact>, lemmas: Vec<Fact> }, Fair { formula: Ltl, constraints: Vec<Fairness> },
+        Terminates(Vec<LocationId>)
     };
     struct Fairness { strong: bool, threads: Whose, rules: Vec<RuleId> };
     enum Whose { Any, Each, Only(ThreadId) };
@@ -132,8 +136,12 @@ layout! {
 
     enum Evidence {
         Trace(Trace), Lasso { trace: Trace, loop_start: usize }, Exhaustion { states: u64 }, Invariant(Invariant),
-        Cover(Cover), Sequents(SequentProof), DeltaProof(DeltaProof), States(Box<StateSet>)
+        Cover(Cover), Sequents(SequentProof), DeltaProof(DeltaProof), States(Box<StateSet>), Ranking(Box<Ranking>),
+        Recurrence(Box<Recurrence>)
     };
+    struct Ranking { terms: Terms, heads: Vec<Head>, invariant: Invariant };
+    struct Head { at: LocationId, measures: Vec<TermId>, slack: u32 };
+    struct Recurrence { trace: Trace, loop_start: usize, terms: Terms, set: TermId };
     struct StateSet {
         fields: Vec<Field>, words: usize, rows: Words, sections: Vec<Section>, heights: Vec<Vec<u32>>,
         swaps: Vec<Vec<Exchange>>, modes: Vec<Vec<u32>>, ranks: Words, tails: Vec<Vec<u32>>
@@ -187,7 +195,7 @@ layout! {
     };
     struct View { name: String, format: FormatId, vars: Vec<VarId> };
     struct Remark { rule: RuleId, kind: RemarkKind, when: TermId, subject: Vec<Piece>, value: Vec<Piece> };
-    enum RemarkKind { Action(Span), Choice, Send, Receive };
+    enum RemarkKind { Action(Span), Choice, Send, Receive, Actor };
     struct Quote { whole: TermId, part: TermId, text: Vec<Piece> };
     enum Piece { Text(String), Value(FormatId, Vec<TermId>) };
 }
@@ -202,6 +210,18 @@ impl Encode for Words {
 impl Decode for Words {
     fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         serde_bytes::deserialize(deserializer).map(|bytes: Vec<u8>| Words(bytes.into()))
+    }
+}
+
+impl Encode for Arc<str> {
+    fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self)
+    }
+}
+
+impl Decode for Arc<str> {
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::read(deserializer).map(Arc::from)
     }
 }
 

@@ -76,7 +76,7 @@ pub fn words_of(value: &Value) -> Option<Vec<i64>> {
         Value::Int(number) => vec![number.try_into().ok()?],
         Value::Bits(bits) => vec![u64::try_from(bits.unsigned()).ok()? as i64],
         Value::Vector(cells) => cells.iter().map(words_of).collect::<Option<Vec<_>>>()?.concat(),
-        Value::Real(_) | Value::Array(_) => return None,
+        Value::Real(_) | Value::Array(_) | Value::Leaf(_) | Value::Node(_) => return None,
     })
 }
 

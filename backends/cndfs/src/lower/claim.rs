@@ -29,6 +29,7 @@ impl Lowering<'_> {
             }
             Claim::DeadlockFree => return Ok(None),
             Claim::Fair { .. } => unreachable!("its automaton is made on the fly"),
+            Claim::Terminates(_) => return Err(self.unsupported("termination is not supported")),
             Claim::Modal(_) => return Err(self.unsupported("modal formulas are not supported")),
             Claim::Ltl { formula, .. } => {
                 let (atoms, valid) = self.atoms(property.claim.terms())?;

@@ -21,6 +21,7 @@ pub enum Output {
     Csv,
     Html,
     Tree,
+    Harness,
     /// A suite's results file, or any other of Tribunal's JSON documents.
     Results,
 }
@@ -58,6 +59,7 @@ impl Output {
             (Output::Evidence, starts(&["tribunal evidence"])),
             (Output::Queries, is_script),
             (Output::Tree, starts(&["digraph searches {"])),
+            (Output::Harness, starts(&[tribunal_c::HARNESS_HEADING])),
             (Output::Junit, starts(&["<?xml"]) && text.contains("<testsuite")),
             (Output::Sarif, starts(&["{"]) && text.contains("sarif-schema")),
             (Output::Markdown, starts(&["## Tribunal: ", "## Backends on "])),
@@ -82,6 +84,7 @@ impl Output {
             Output::Csv => "a CSV table",
             Output::Html => "an HTML page",
             Output::Tree => "a drawing of a search",
+            Output::Harness => "a harness",
             Output::Results => "results",
         }
     }

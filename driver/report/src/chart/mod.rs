@@ -1,6 +1,7 @@
 //! A run as a message sequence chart: a lifeline for each thread, an arrow for each step that
 //! several take together, and a dotted arrow for each spawn.
 
+mod parties;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +22,12 @@ const MAX_ACTION_CHARS: usize = 48;
 
 /// Nothing, for a run in which no threads meet and none is spawned.
 pub fn lines(steps: &[Told], whole: bool) -> Vec<String> {
+    let body = parties::lines(steps).unwrap_or_else(|| of_threads(steps, whole));
+    let heading = [String::new(), "As a message sequence chart:".into()];
+    heading.into_iter().filter(|_| !body.is_empty()).chain(body.clone()).collect()
+}
+
+fn of_threads(steps: &[Told], whole: bool) -> Vec<String> {
     let interactions = || steps.iter().filter(|step| step.threads.len() > 1 || !step.spawned.is_empty());
     let spawned: BTreeSet<&str> = interactions().flat_map(|step| &step.spawned).map(|new| &*new.thread).collect();
     let movers = interactions().flat_map(|step| &step.threads).map(String::as_str);
@@ -37,11 +44,10 @@ pub fn lines(steps: &[Told], whole: bool) -> Vec<String> {
         max_lanes: if whole { MAX_LANES.1 } else { MAX_LANES.0 },
         rows: Vec::new(),
     };
-    let body = match chart.draw(&events, whole) {
+    match chart.draw(&events, whole) {
         Some(()) => chart.finish(),
         None => vec![format!("  left out, since it has more than {} threads side by side", chart.max_lanes)],
-    };
-    [String::new(), "As a message sequence chart:".into()].into_iter().chain(body).collect()
+    }
 }
 
 struct Chart<'a> {

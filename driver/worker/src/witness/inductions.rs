@@ -13,7 +13,9 @@ pub fn lemmas(task: &Task, proof: &DeltaProof) -> Vec<Lemma> {
     let mut rows: Vec<(Span, String, String)> = Vec::new();
     if let Claim::Delta { lemmas, .. } = &task.property.claim {
         let used = proof.lemmas.iter().map(|position| &lemmas[*position]);
-        rows.extend(used.map(|lemma| (lemma.span, format!("lemma {}", lemma.name), formula(&model.terms, lemma.term))));
+        rows.extend(
+            used.map(|lemma| (lemma.span, format!("lemma {}", lemma.name), formula(model, &model.terms, lemma.term))),
+        );
     }
     for derivation in &proof.derivations {
         if let Some((id, position)) = derivation.contract {
@@ -24,8 +26,8 @@ pub fn lemmas(task: &Task, proof: &DeltaProof) -> Vec<Lemma> {
         for inference in &derivation.inferences {
             let Inference::Induct { induction, .. } = inference else { continue };
             let location = &model.locations[induction.at];
-            let invariants = induction.invariants.iter().map(|term| formula(&proof.terms, *term));
-            let measure = induction.measure.map(|term| format!("decreases {}", formula(&proof.terms, term)));
+            let invariants = induction.invariants.iter().map(|term| formula(model, &proof.terms, *term));
+            let measure = induction.measure.map(|term| format!("decreases {}", formula(model, &proof.terms, term)));
             rows.extend(invariants.chain(measure).map(|text| (location.span, format!("at {}", location.name), text)));
         }
     }

@@ -9,8 +9,8 @@ mod sequents;
 
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::narration::Narration;
-use tribunal_ir::{Op, Scope, Task, TermId, Terms, text};
-use tribunal_protocol::witness::Witness;
+use tribunal_ir::{Model, Op, Scope, Task, TermId, Terms, text};
+use tribunal_protocol::witness::{Story, Witness};
 
 use self::run::story;
 
@@ -20,6 +20,12 @@ pub fn witness(task: &Task, narration: &Narration, evidence: &Evidence) -> Optio
         Evidence::Trace(trace) => story(task, narration, trace, None).map(Witness::Run),
         Evidence::Lasso { trace, loop_start } => story(task, narration, trace, Some(*loop_start)).map(Witness::Run),
         Evidence::Invariant(proof) => Some(Witness::Proof(invariants::lemmas(&task.model, proof))),
+        Evidence::Ranking(proof) => invariants::of_ranking(task, proof).map(Witness::Proof),
+        Evidence::Recurrence(proof) => {
+            let set = formula(&task.model, &proof.terms, proof.set);
+            let ending = format!("the loop can go round for ever, since it keeps `{set}` true");
+            story(task, narration, &proof.trace, Some(proof.loop_start)).map(|it| Witness::Run(Story { ending, ..it }))
+        }
         Evidence::Sequents(proof) => Some(Witness::Sequents(sequents::derivation(task, proof))),
         Evidence::DeltaProof(proof) => Some(Witness::Proof(inductions::lemmas(task, proof))),
         Evidence::Cover(cover) => Some(Witness::Proof(covers::lemmas(&task.model, cover))),
@@ -27,11 +33,13 @@ pub fn witness(task: &Task, narration: &Narration, evidence: &Evidence) -> Optio
     }
 }
 
-fn formula(terms: &Terms, term: TermId) -> String {
+/// In C, if the model comes from a file of C.
+fn formula(model: &Model, terms: &Terms, term: TermId) -> String {
     let names = |op: &Op| match op {
         Op::Var(Scope::Entry, var) => Some(format!("old({})", terms.variable(*var).name)),
         Op::Var(_, var) => Some(terms.variable(*var).name.clone()),
         _ => None,
     };
-    text::infix(terms, term, &names)
+    let is_c = model.files.first().is_some_and(|file| file.ends_with(".c") || file.ends_with(".i"));
+    (if is_c { text::c_expression } else { text::infix })(terms, term, &names)
 }

@@ -69,7 +69,7 @@ impl<'a> Builder<'a> {
                 self.scopes.bind(name, Binding::Variable(slot.clone()));
             }
             let entry = self.model.procedures[id].entry;
-            self.add_hints(entry, &[], procedure.decreases.as_ref())?;
+            self.add_hints(entry, &[], &procedure.decreases)?;
             self.frame.closing = procedure.body.is_empty().then_some(entry);
             self.block(&procedure.body, entry, self.frame.end)?;
             if let Some(closing) = self.frame.closing {
@@ -229,24 +229,31 @@ impl<'a> Builder<'a> {
         &mut self,
         at: LocationId,
         invariants: &'a [Expr<'a>],
-        measure: Option<&'a Expr<'a>>,
+        measures: &'a [Expr<'a>],
     ) -> Result<()> {
         let partial = self.first_partial;
         for invariant in invariants {
             let (holds, _) = self.observe(invariant, |step| step.old = Old::Entry)?;
             self.model.locations[at].hints.invariants.push(holds);
         }
-        if let Some(measure) = measure {
-            self.model.locations[at].hints.measure = Some(self.apart(Mode::Pure, |this| this.measure(measure))?.0);
+        let mut digits = Vec::new();
+        for measure in measures {
+            digits.push(self.apart(Mode::Pure, |this| this.measure(measure, measures.len() == 1))?.0);
+        }
+        if let [first, rest @ ..] = &digits[..] {
+            let measure =
+                if rest.is_empty() { *first } else { self.model.terms.apply(tribunal_ir::Op::Vector, &digits) };
+            self.model.locations[at].hints.measure = Some(measure);
         }
         self.first_partial = partial;
         Ok(())
     }
 
-    fn measure(&mut self, expr: &'a Expr<'a>) -> Result<TermId> {
+    /// Those of a tuple are all integers.
+    fn measure(&mut self, expr: &'a Expr<'a>, is_alone: bool) -> Result<TermId> {
         self.step.old = Old::Entry;
         let value = self.value(expr, None)?;
         let is_unsigned = matches!(value.ty, Type::Word(word) if !word.signed);
-        Ok(if is_unsigned { value.term } else { self.integer(&value, &expr.extent)?.term })
+        Ok(if is_unsigned && is_alone { value.term } else { self.integer(&value, &expr.extent)?.term })
     }
 }

@@ -15,7 +15,7 @@ impl<'a> Builder<'a> {
     pub(super) fn while_loop(&mut self, it: &'a Loop<'a, Expr<'a>>, head: LocationId, next: Target) -> Result<()> {
         let again = self.target(head);
         let body = self.entrance(&it.body, again);
-        self.add_hints(head, &it.invariants, it.decreases.as_ref())?;
+        self.add_hints(head, &it.invariants, &it.decreases)?;
         self.begin(head, &it.header);
         let condition = self.condition(&it.control)?;
         self.branch(condition, body, next)?;
@@ -84,7 +84,7 @@ impl<'a> Builder<'a> {
         self.write(&rest, smaller);
         self.write(&current, first);
         self.branch(more, body, next)?;
-        self.add_hints(head, &it.invariants, it.decreases.as_ref())?;
+        self.add_hints(head, &it.invariants, &it.decreases)?;
         self.loop_body(&it.body, body, again, next)?;
         self.scopes.close(depth);
         Ok(())
@@ -115,7 +115,7 @@ impl<'a> Builder<'a> {
         let more = self.binary(Binary::Less, current.clone(), limit.clone(), header)?;
         self.branch(more.term, body, next)?;
         self.add_counting_hints(head, [from, current.clone(), limit], header)?;
-        self.add_hints(head, &it.invariants, it.decreases.as_ref())?;
+        self.add_hints(head, &it.invariants, &it.decreases)?;
 
         self.begin(count, header);
         self.step.label = Some(format!("next {}", name.text));

@@ -123,16 +123,20 @@ impl<'s> Parser<'s> {
     pub(super) fn clauses<const N: usize>(
         &mut self,
         keywords: [&str; N],
-    ) -> Result<([Vec<Expr<'s>>; N], Option<Expr<'s>>)> {
-        let (mut lists, mut measure) = (keywords.map(|_| Vec::new()), None);
+    ) -> Result<([Vec<Expr<'s>>; N], Vec<Expr<'s>>)> {
+        let (mut lists, mut measures) = (keywords.map(|_| Vec::new()), Vec::new());
         loop {
             let token = self.cursor.peek();
             if let Some(kind) = keywords.iter().position(|keyword| self.cursor.eat(keyword)) {
                 lists[kind].push(self.expression()?);
             } else if !self.cursor.eat("decreases") {
-                return Ok((lists, measure));
-            } else if measure.replace(self.expression()?).is_some() {
+                return Ok((lists, measures));
+            } else if !measures.is_empty() {
                 return Err(token.error("there is already a `decreases` here"));
+            } else {
+                while measures.is_empty() || self.cursor.eat(",") {
+                    measures.push(self.expression()?);
+                }
             }
             self.cursor.eat(";");
         }

@@ -2,13 +2,19 @@
 //! on its right.
 
 mod parser;
+mod parties;
+mod sorts;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use tribunal_ir::{Action, Assignment, LocationId, Mover, ProcedureId, Rule, Scope, Spawn};
+use tribunal_ir::symbolic::shapes::as_term;
+use tribunal_ir::{
+    Action, Assignment, Id, LocationId, Mover, Op, ProcedureId, Rule, Scope, Sort, Spawn, TermId, VarId,
+};
 use tribunal_syntax::{Lowered, Source, Token, TokenKind, one_line};
 
-use self::parser::Rewrite;
+use self::parser::{MARK, Rewrite};
+use self::sorts::Places;
 use crate::Result;
 use crate::builder::{Builder, WILDCARD, counted};
 use crate::matching::Matching;
@@ -18,12 +24,20 @@ use crate::syntax::{Atom, Comparison};
 struct Lowering<'s> {
     builder: Builder<'s>,
     predicates: FxHashMap<&'s str, ProcedureId>,
+    places_of_terms: Places<'s>,
+    has_intruder: bool,
 }
 
 pub fn lower(source: &Source) -> Result<Lowered> {
-    let file = parser::parse(source)?;
-    let builder = Builder::new(source, &file.numbers, &file.constants)?;
-    let mut lowering = Lowering { builder, predicates: FxHashMap::default() };
+    let library = Source::new(parties::LIBRARY.0, parties::LIBRARY.1);
+    let mut file = parser::parse(source, &library)?;
+    let mut builder = Builder::new(source, &file.numbers, &file.constants)?;
+    builder.compounds = std::mem::take(&mut file.compounds);
+    if let Some(clause) = file.rules.iter().flat_map(|rule| &rule.clauses).find(|_| builder.has_terms()) {
+        return Err(clause.atom.name.error("a model with function symbols cannot have `no` or `all`"));
+    }
+    let (places_of_terms, has_intruder) = (sorts::places_of_terms(&builder, &file), file.has_intruder);
+    let mut lowering = Lowering { builder, predicates: FxHashMap::default(), places_of_terms, has_intruder };
     let (start, constraint) = file.start.unwrap_or_default();
     let in_rules = file.rules.iter().flat_map(|rule| {
         rule.left.iter().chain(&rule.right).chain(rule.clauses.iter().flat_map(|clause| &clause.target))
@@ -33,6 +47,7 @@ pub fn lower(source: &Source) -> Result<Lowered> {
         lowering.predicate(atom)?;
     }
     lowering.add_start(&start, &constraint)?;
+    lowering.add_mark();
     file.rules.iter().try_for_each(|rule| lowering.add_rule(rule))?;
     for bad in &file.properties {
         let threads = bad.atoms.iter().map(|atom| lowering.location(atom)).try_collect()?;
@@ -44,13 +59,14 @@ pub fn lower(source: &Source) -> Result<Lowered> {
 impl<'s> Lowering<'s> {
     /// A predicate's first atom fixes its arity and names its parameters.
     fn declare(&mut self, atom: &Atom<'s>) {
-        let builder = &mut self.builder;
+        let (builder, places) = (&mut self.builder, &self.places_of_terms);
         self.predicates.entry(atom.name.text).or_insert_with(|| {
             let parameters = (1..).zip(atom.arguments()).map(|(position, argument)| {
                 let is_telling = argument.kind == TokenKind::Word && builder.require_unused(*argument).is_ok();
                 let name =
                     if is_telling { argument.text.trim_end_matches('\'').into() } else { format!("x{position}") };
-                builder.declare(name, builder.span(*argument))
+                let sort = if places.contains(&(atom.name.text, position - 1)) { Sort::Term } else { Sort::Name };
+                builder.declare_as(name, sort, builder.span(*argument))
             });
             let parameters = parameters.collect();
             builder.add_procedure(atom.name, atom.name.text, parameters)
@@ -71,8 +87,9 @@ impl<'s> Lowering<'s> {
         for ((atom, thread), procedure) in atoms.iter().zip(builder.add_threads(&procedures)).zip(&procedures) {
             let (scope, mut arguments) = (Scope::Thread(thread), atom.arguments().to_vec());
             for (slot, argument) in arguments.iter_mut().enumerate() {
-                if let Some(value) = builder.constant(*argument) {
+                if let Ok(value) = Matching::default().build(builder, *argument, &mut Matching::refuse_loose) {
                     let var = builder.model.procedures[*procedure].locals[slot];
+                    let value = stored(builder, var, value);
                     builder.model.initial_values.push(Assignment { scope, var, value });
                     argument.text = WILDCARD;
                 }
@@ -84,7 +101,15 @@ impl<'s> Lowering<'s> {
         Ok(())
     }
 
+    /// New names start above the constants.
+    fn add_mark(&mut self) {
+        let (Some(&mark), builder) = (self.predicates.get(MARK), &mut self.builder) else { return };
+        let (scope, value) = (Scope::Thread(builder.add_threads(&[mark])[0]), builder.above_constants());
+        builder.model.initial_values.push(Assignment { scope, var: builder.model.procedures[mark].locals[0], value });
+    }
+
     fn add_rule(&mut self, rewrite: &Rewrite<'s>) -> Result<()> {
+        self.builder.is_importing = rewrite.is_imported;
         let mut rule = Rule::new(one_line(rewrite.words.text), self.builder.span(rewrite.words), Vec::new());
         let mut matching = Matching::default();
         for (index, atom) in (0..).zip(&rewrite.left) {
@@ -93,31 +118,49 @@ impl<'s> Lowering<'s> {
             rule.movers.push(Mover { at, action: Action::Exit });
         }
         let mut choose = |builder: &mut Builder, variable: Token| {
-            let var = builder.declare(variable.text, builder.span(variable));
+            let is_name = !builder.has_terms() || sorts::is_ordered(&rewrite.constraint, variable);
+            let span = builder.span(if rewrite.is_imported { rewrite.words } else { variable });
+            let var = builder.declare_as(variable.text, if is_name { Sort::Name } else { Sort::Term }, span);
             rule.choices.push(var);
-            builder.model.terms.var(var)
+            Ok(builder.model.terms.var(var))
         };
-        matching
-            .constrain(&mut self.builder, &rewrite.constraint, |builder, variable| Ok(choose(builder, variable)))?;
+        matching.constrain(&mut self.builder, &rewrite.constraint, &mut choose)?;
         for atom in &rewrite.right {
-            let procedure = self.predicate(atom)?;
-            let arguments = atom.arguments().iter().map(|argument| {
-                matching.value(&self.builder, *argument).unwrap_or_else(|| {
-                    let value = choose(&mut self.builder, *argument);
-                    matching.define(*argument, value);
-                    value
-                })
-            });
-            rule.spawns.push(Spawn { procedure, arguments: arguments.collect() });
+            let (procedure, mut arguments) = (self.predicate(atom)?, Vec::new());
+            for (slot, argument) in atom.arguments().iter().enumerate() {
+                let var = self.builder.model.procedures[procedure].locals[slot];
+                let value = matching.build(&mut self.builder, *argument, &mut choose)?;
+                arguments.push(stored(&mut self.builder, var, value));
+            }
+            rule.spawns.push(Spawn { procedure, arguments });
         }
         let locate = |builder: &Builder, atom: &Atom| {
             Ok(builder.model.procedures[predicate(&self.predicates, builder, atom)?].entry)
         };
         let others = rewrite.clauses.iter().map(|it| Others::resolve(&mut self.builder, it, matching.inner(), locate));
         let others = others.try_collect()?;
+        let (mut values, id) = (matching.inner(), Id::new(self.builder.model.rules.len()));
         rule.guard = matching.condition(&mut self.builder);
         self.builder.add_rule(rule, others);
+        if self.has_intruder && self.builder.model.rules.get(id).is_some() {
+            let (mut narration, builder) = (std::mem::take(&mut self.builder.narration), &mut self.builder);
+            let first =
+                |atom: &Atom<'s>| values.build(builder, *atom.arguments().first()?, &mut Matching::refuse_loose).ok();
+            parties::narrate(&mut narration, (id, rewrite), first);
+            self.builder.narration = narration;
+        }
+        self.builder.is_importing = false;
         Ok(())
+    }
+}
+
+/// A name or a term, as the variable holds it.
+fn stored(builder: &mut Builder, var: VarId, value: TermId) -> TermId {
+    let terms = &mut builder.model.terms;
+    match (&terms.variable(var).sort, terms.sort(value)) {
+        (Sort::Term, _) => as_term(terms, value),
+        (_, Sort::Term) => terms.apply(Op::NameOf, &[value]),
+        _ => value,
     }
 }
 

@@ -1,9 +1,17 @@
 //! The syntax of MSR.
 
+use rustc_hash::FxHashMap;
 use tribunal_syntax::{Source, Token};
 
+use super::parties::LIBRARY;
+
 use crate::Result;
-use crate::syntax::{Atom, Clause, Comparison, Reader, Unsafe};
+use crate::builder::counted;
+use crate::syntax::{Atom, Clause, Comparison, Compounds, Reader, Relation, Unsafe};
+
+/// The predicate that holds the greatest name that `new` has given, and its variable. No model can spell them.
+pub const MARK: &str = "latest name";
+const BELOW: &str = "the latest name";
 
 #[derive(Default)]
 pub struct File<'s> {
@@ -12,6 +20,8 @@ pub struct File<'s> {
     pub start: Option<(Vec<Atom<'s>>, Vec<Comparison<'s>>)>,
     pub rules: Vec<Rewrite<'s>>,
     pub properties: Vec<Unsafe<'s>>,
+    pub compounds: Compounds<'s>,
+    pub has_intruder: bool,
 }
 
 pub struct Rewrite<'s> {
@@ -21,13 +31,22 @@ pub struct Rewrite<'s> {
     pub right: Vec<Atom<'s>>,
     pub constraint: Vec<Comparison<'s>>,
     pub clauses: Vec<Clause<'s>>,
+    pub is_imported: bool,
 }
 
-pub fn parse(source: &Source) -> Result<File<'_>> {
-    let (mut reader, mut file) = (Reader::new(source)?, File::default());
+/// `library` is the source of what the file may import.
+pub fn parse<'s>(source: &'s Source, library: &'s Source) -> Result<File<'s>> {
+    let (mut reader, mut file) =
+        (Reader { compounds: Some(Compounds::default()), ..Reader::new(source)? }, File::default());
     while !reader.cursor.at_end() {
         let first = reader.cursor.peek();
-        if reader.eat_keyword("const") {
+        if reader.eat_keyword("import") {
+            let name = reader.name()?;
+            if name.text != LIBRARY.0 || std::mem::replace(&mut file.has_intruder, true) {
+                return Err(name.error(format!("only `{}` can be imported, and only once", LIBRARY.0)));
+            }
+            file.rules.splice(..0, import(library, name, &mut reader)?);
+        } else if reader.eat_keyword("const") {
             file.constants.extend(reader.separated(",", Reader::name)?);
         } else if reader.eat_keyword("unsafe") {
             file.properties.push(reader.unsafe_pattern(atom)?);
@@ -42,27 +61,70 @@ pub fn parse(source: &Source) -> Result<File<'_>> {
         } else {
             file.rules.push(rewrite(&mut reader)?);
         }
+        if let Some(variable) = reader.fresh.pop() {
+            return Err(variable.error("only a rule can make a `new` name"));
+        }
         reader.cursor.expect(".")?;
+    }
+    let mut arities = FxHashMap::default();
+    for &(symbol, arity) in &reader.symbols {
+        let first = *arities.entry(symbol.text).or_insert(if symbol.text == "pair" { 2 } else { arity });
+        if first != arity {
+            return Err(symbol.error(format!(
+                "`{}` has {} elsewhere, and {arity} here",
+                symbol.text,
+                counted(first, "argument")
+            )));
+        }
     }
     if file.start.is_none() {
         return Err(reader.cursor.unexpected("a `start` with the initial atoms"));
     }
-    Ok(File { numbers: reader.numbers, ..file })
+    Ok(File { numbers: reader.numbers, compounds: reader.compounds.unwrap_or_default(), ..file })
+}
+
+/// The library's rules, as if they stood where it is named.
+fn import<'s>(library: &'s Source, name: Token, importer: &mut Reader<'s>) -> Result<Vec<Rewrite<'s>>> {
+    let (mut reader, mut rules) =
+        (Reader { compounds: importer.compounds.take(), ..Reader::new(library)? }, Vec::new());
+    while !reader.cursor.at_end() {
+        let mut rule = Rewrite { is_imported: true, ..rewrite(&mut reader)? };
+        let atoms = rule.left.iter_mut().chain(&mut rule.right);
+        let tokens = atoms.flat_map(|atom| atom.arguments.iter_mut().flatten().chain([&mut atom.name]));
+        let compared = rule.constraint.iter_mut().flat_map(|it| [&mut it.left, &mut it.right]);
+        tokens.chain(compared).chain([&mut rule.words]).for_each(|token| token.start = name.start);
+        rules.push(rule);
+        reader.cursor.expect(".")?;
+    }
+    importer.compounds = reader.compounds;
+    importer.symbols.splice(..0, reader.symbols);
+    Ok(rules)
 }
 
 fn rewrite<'s>(reader: &mut Reader<'s>) -> Result<Rewrite<'s>> {
     let first = reader.cursor.peek();
-    let left = multiset(reader)?;
+    let mut left = multiset(reader)?;
     reader.cursor.expect("->")?;
-    let right = multiset(reader)?;
+    let mut right = multiset(reader)?;
     let words = Token { text: &reader.text[first.start..reader.cursor.end()], ..first };
-    let (constraint, mut clauses) = (reader.constraint()?, Vec::new());
+    let (mut constraint, mut clauses) = (reader.constraint()?, Vec::new());
+    if let Some(&last) = reader.fresh.last() {
+        let mark = |name| Atom { name: Token { text: MARK, ..last }, location: None, arguments: Some(vec![name]) };
+        let names = Vec::from_iter([Token { text: BELOW, ..last }].into_iter().chain(reader.fresh.drain(..)));
+        constraint.extend(names.windows(2).map(|it| Comparison {
+            left: it[0],
+            relation: Relation::Less,
+            right: it[1],
+        }));
+        left.push(mark(names[0]));
+        right.push(mark(last));
+    }
     while reader.cursor.eat(";") {
         clauses.push(
             reader.clause(atom)?.ok_or_else(|| reader.cursor.unexpected("`no` or `all`, or a `.` to end the rule"))?,
         );
     }
-    Ok(Rewrite { words, left, right, constraint, clauses })
+    Ok(Rewrite { words, left, right, constraint, clauses, is_imported: false })
 }
 
 fn multiset<'s>(reader: &mut Reader<'s>) -> Result<Vec<Atom<'s>>> {

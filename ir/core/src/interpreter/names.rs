@@ -29,12 +29,13 @@ impl Landmarks {
 
     pub fn add(&mut self, value: &Value) {
         match value {
-            Value::Real(name) if *name > RBig::ZERO => drop(self.0.insert(name.clone())),
+            Value::Real(name) | Value::Leaf(name) if *name > RBig::ZERO => drop(self.0.insert(name.clone())),
+            Value::Node(node) => node.1.iter().for_each(|argument| self.add(argument)),
             Value::Vector(cells) => cells.iter().for_each(|cell| self.add(cell)),
             Value::Array(array) => {
                 array.entries().map(|(_, cell)| cell).chain([array.default()]).for_each(|cell| self.add(cell));
             }
-            Value::Bool(_) | Value::Int(_) | Value::Bits(_) | Value::Real(_) => {}
+            Value::Bool(_) | Value::Int(_) | Value::Bits(_) | Value::Real(_) | Value::Leaf(_) => {}
         }
     }
 
@@ -71,7 +72,8 @@ impl Landmarks {
 /// No variable holds an unbounded array of names.
 fn rename(value: &mut Value, renamed: &BTreeMap<&RBig, RBig>) {
     match value {
-        Value::Real(name) => *name = renamed.get(&*name).unwrap_or(name).clone(),
+        Value::Real(name) | Value::Leaf(name) => *name = renamed.get(&*name).unwrap_or(name).clone(),
+        Value::Node(node) => std::sync::Arc::make_mut(node).1.iter_mut().for_each(|it| rename(it, renamed)),
         Value::Vector(cells) => std::sync::Arc::make_mut(cells).iter_mut().for_each(|cell| rename(cell, renamed)),
         Value::Bool(_) | Value::Int(_) | Value::Bits(_) | Value::Array(_) => {}
     }

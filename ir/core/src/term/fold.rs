@@ -46,6 +46,10 @@ impl Terms {
                 Some(self.operands(a)[0]).filter(|word| *self.sort(*word) == Sort::BitVec(*width))
             }
             (Op::Select, &[array, index]) => Some(self.fold_select(array, index)),
+            (Op::NameOf, &[a]) if *self.op(a) == Op::Leaf => Some(self.operands(a)[0]),
+            (Op::First | Op::Second, &[a]) if matches!(self.op(a), Op::Node(_)) => {
+                self.operands(a).get(usize::from(*op == Op::Second)).copied()
+            }
             (Op::ForallIn(_), [_, _, Terms::TRUE]) => Some(Terms::TRUE),
             (Op::Forall(_), &[body @ (Terms::TRUE | Terms::FALSE)]) => Some(body),
             _ => None,
@@ -54,7 +58,7 @@ impl Terms {
 
     fn fold_constants(&self, op: &Op, operands: &[TermId]) -> Option<Value> {
         // A constant would copy every cell, where these terms share them.
-        if operands.is_empty() || matches!(op, Op::Store | Op::Fill(_)) {
+        if operands.is_empty() || matches!(op, Op::Store | Op::Fill(_) | Op::Leaf | Op::Node(_)) {
             return None;
         }
         let values: Option<Vec<Value>> = operands.iter().map(|operand| self.as_const(*operand).cloned()).collect();
@@ -114,6 +118,10 @@ impl Terms {
     }
 
     fn fold_equality(&mut self, a: TermId, b: TermId) -> Option<TermId> {
+        let [left, right] = [a, b].map(|side| (self.op(side), self.operands(side).len()));
+        if [left, right].iter().all(|side| matches!(side.0, Op::Leaf | Op::Node(_))) && left != right {
+            return Some(Terms::FALSE);
+        }
         let (term, constant) = if self.as_const(a).is_some() { (b, a) } else { (a, b) };
         let value = self.as_const(constant)?;
         match (value, self.op(term), self.operands(term)) {

@@ -107,7 +107,7 @@ impl Terms {
 
     /// Whether any variable, used or not, holds names. Every [`Value::Real`] of a valid model is then a name.
     pub fn has_names(&self) -> bool {
-        self.variables.values().any(|variable| *variable.sort.scalar() == Sort::Name)
+        self.variables.values().any(|variable| matches!(variable.sort.scalar(), Sort::Name | Sort::Term))
     }
 
     /// Whether there are no names, and some variable or term, used or not, could not be taken for one.

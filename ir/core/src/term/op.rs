@@ -1,5 +1,7 @@
 //! Operators and the sorts that they take and give.
 
+use std::sync::Arc;
+
 use crate::{LocationId, Sort, ThreadId, Value, VarId};
 
 /// Whose copy of a variable a term reads.
@@ -94,13 +96,23 @@ pub enum Op {
     /// The operand holds for every value of the variable's carrier. Only for invariants and
     /// solver queries, since it cannot be evaluated.
     Forall(VarId),
+
+    /// A name as a [term](Sort::Term).
+    Leaf,
+    /// The name at a leaf. Any other term has `bot`.
+    NameOf,
+    /// Applies a function symbol to one or two terms.
+    Node(Arc<str>),
+    /// An argument of a node. Where there is none, the leaf `bot`.
+    First,
+    Second,
 }
 
 impl Op {
     /// The result's sort, or `None` if the operands do not fit. `variable` is the carrier of the
     /// variable that the operator reads or binds.
     pub(super) fn result_sort(&self, variable: Option<&Sort>, operands: &[&Sort]) -> Option<Sort> {
-        use Sort::{BitVec, Bool, Int, Real};
+        use Sort::{BitVec, Bool, Int, Real, Term};
         let alike = operands.windows(2).all(|pair| pair[0] == pair[1]);
         let sort = match (self, operands) {
             (Op::Const(value), []) => Some(value.sort()).filter(|sort| sort.contains(value))?,
@@ -134,6 +146,8 @@ impl Op {
             (Op::Fill(sort), [cell]) if sort.index_and_element()?.1 == *cell => sort.clone(),
             (Op::ForallIn(_), [lo @ (Int | BitVec(_)), hi, Bool]) if lo == hi && variable == Some(lo) => Bool,
             (Op::Forall(_), [Bool]) if variable.is_some() => Bool,
+            (Op::Leaf, [Real]) | (Op::Node(_), [Term] | [Term, Term]) | (Op::First | Op::Second, [Term]) => Term,
+            (Op::NameOf, [Term]) => Real,
             _ => return None,
         };
         sort.check().is_ok().then_some(sort)

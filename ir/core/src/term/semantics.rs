@@ -52,6 +52,14 @@ impl Op {
                 ArrayValue::filled(Sort::clone(index), cell.clone()).into()
             }
 
+            (Op::Leaf, [Real(name)]) => Value::Leaf(name.clone()),
+            (Op::NameOf, [Value::Leaf(name)]) => Real(name.clone()),
+            (Op::NameOf, [_]) => Sort::Name.default_value(),
+            (Op::Node(symbol), _) => Value::Node(Arc::new((symbol.clone(), operands.into()))),
+            (Op::First, [Value::Node(node)]) => node.1.first()?.clone(),
+            (Op::Second, [Value::Node(node)]) if node.1.len() == 2 => node.1[1].clone(),
+            (Op::First | Op::Second, [_]) => Sort::Term.default_value(),
+
             (_, [Value::Bits(a)]) => self.on_word(a)?,
             (_, [Value::Bits(a), Value::Bits(b)]) => self.on_words(a, b)?,
             _ => return None,

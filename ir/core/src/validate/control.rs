@@ -49,7 +49,8 @@ impl<'a> Checker<'a> {
         let place = Place::hint(location.procedure);
         location.hints.invariants.iter().for_each(|invariant| self.condition(site, &place, *invariant));
         if let Some(sort) = location.hints.measure.and_then(|measure| self.use_term(site, &place, measure)) {
-            let is_number = matches!(sort, Sort::Int | Sort::BitVec(_));
+            let digit = if let Sort::Vector { element, .. } = sort { element } else { sort };
+            let is_number = matches!(digit, Sort::Int | Sort::BitVec(_));
             self.require(is_number, site, format_args!("a measure is an integer or a bit-vector, not {sort}"));
         }
     }

@@ -16,6 +16,7 @@ impl<'a> Checker<'a> {
         match &property.claim {
             Claim::Unreachable(patterns) => patterns.iter().for_each(|pattern| self.pattern(site, pattern)),
             Claim::DeadlockFree => {}
+            Claim::Terminates(places) => places.iter().for_each(|at| _ = self.top_location(site, *at)),
             Claim::Ltl { formula, .. } => self.ltl(site, formula),
             Claim::Fair { formula, constraints } => {
                 let exist = constraints.iter().all(|it| {

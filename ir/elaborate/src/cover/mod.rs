@@ -6,6 +6,7 @@ mod index;
 mod indexed;
 mod order;
 mod regions;
+mod shapes;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -18,6 +19,7 @@ use self::configurations::Configurations;
 use self::facts::Known;
 use self::index::Index;
 use self::indexed::Indexed;
+use self::shapes::Shapes;
 
 pub struct Guide<'a> {
     model: &'a Model,
@@ -32,6 +34,7 @@ pub struct Guide<'a> {
 enum Kind<'a> {
     Regions,
     Configurations(Configurations),
+    Shapes(Shapes),
     Indexed(Indexed<'a>),
 }
 
@@ -81,6 +84,9 @@ impl<'a> Guide<'a> {
         let (known, mut budgets) = Known::new(&net, &cover.facts, &counters)?;
         let kind = match &cover.elements {
             Elements::Regions(_) => Kind::Regions,
+            Elements::Configurations { .. } if terms.variables().values().any(|it| it.sort == Sort::Term) => {
+                Kind::Shapes(Shapes::new(model, terms, &elements))
+            }
             Elements::Configurations { .. } => Kind::Configurations(Configurations::new(terms, &elements)),
             Elements::Indexed { supports, tallies, .. } => {
                 let always = indexed::add_tallies(terms, counts, tallies, &mut budgets)?;
@@ -113,6 +119,7 @@ impl<'a> Guide<'a> {
                 _ if self.known.excludes(&counts, &mut hints.budgets) => {}
                 Kind::Indexed(indexed) => hints = indexed.hints(terms, &candidates, given),
                 Kind::Configurations(it) => hints.matches = it.matches(self.model, terms, &candidates, threads, states),
+                Kind::Shapes(it) => hints.matches = it.matches(self.model, terms, &candidates, threads, states),
                 Kind::Regions => {}
             }
             return hints;

@@ -14,7 +14,8 @@ const COMPARED_CELLS: u64 = 16;
 /// Copies the terms of one arena, which may grow, into an arena of its own.
 ///
 /// That arena has only [`Scope::Shared`] variables and scalar constants. It has no vectors, `At`,
-/// `Quot`, `Rem`, `SignedToInt` or `ForallIn`, and no result depends on a division by zero. A
+/// `Quot`, `Rem`, `SignedToInt` or `ForallIn`, and no result depends on a division by zero or on a
+/// part that a term lacks. A
 /// variable there is either free everywhere or [bound](Lowering::is_bound) everywhere.
 ///
 /// A vector becomes an array whose cells beyond its length are arbitrary and never observed.
@@ -91,6 +92,7 @@ impl Lowering {
                 let (cell, default) = (self.target.select(vector, index), self.default_of(element));
                 self.target.ite(inside, cell, default)
             }
+            (op @ (Op::NameOf | Op::First | Op::Second), &[tree]) => self.part(op.clone(), tree),
             (Op::Vector, _) => self.vector(source.sort(term), operands.iter().copied()),
             (Op::Fill(sort @ Sort::Vector { len, .. }), &[cell]) if !self.is_value(cell) => {
                 self.vector(sort, (0..*len).map(|_| cell))
@@ -131,6 +133,14 @@ impl Lowering {
             }
             Value::Array(array) => {
                 (array.default(), array.entries().map(|(index, cell)| (index.clone(), cell)).collect())
+            }
+            Value::Leaf(name) => {
+                let name = self.target.constant(Value::Real(name.clone()));
+                return self.target.apply(Op::Leaf, &[name]);
+            }
+            Value::Node(node) => {
+                let arguments = Vec::from_iter(node.1.iter().map(|argument| self.constant(argument)));
+                return self.target.apply(Op::Node(node.0.clone()), &arguments);
             }
             scalar => return self.target.constant(scalar.clone()),
         };
@@ -190,6 +200,19 @@ impl Lowering {
     fn equal_at(&mut self, element: &Sort, a: TermId, b: TermId, index: TermId) -> TermId {
         let (a, b) = (self.target.select(a, index), self.target.select(b, index));
         self.equal(element, a, b)
+    }
+
+    /// A solver's selector may give anything for a term of the other constructor.
+    fn part(&mut self, selector: Op, tree: TermId) -> TermId {
+        let name = self.target.apply(Op::NameOf, &[tree]);
+        let leaf = self.target.apply(Op::Leaf, &[name]);
+        let (is_leaf, part) = (self.target.equal(tree, leaf), self.target.apply(selector.clone(), &[tree]));
+        let default = self.constant(&self.target.sort(part).default_value());
+        if selector == Op::NameOf {
+            self.target.ite(is_leaf, part, default)
+        } else {
+            self.target.ite(is_leaf, default, part)
+        }
     }
 
     fn euclidean(&mut self, op: Op, a: TermId, b: TermId) -> TermId {

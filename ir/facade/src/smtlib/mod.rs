@@ -2,6 +2,7 @@
 
 mod lower;
 mod print;
+pub mod trees;
 
 pub use lower::{Lowering, lowered_sort};
 pub use print::{Printer, comment, sort};

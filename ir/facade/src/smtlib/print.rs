@@ -4,7 +4,7 @@ use dashu_int::ops::UnsignedAbs;
 use dashu_int::{IBig, UBig};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Lowering;
+use super::{Lowering, trees};
 use crate::{Id, Op, Sort, TermId, Terms, Value, VarId};
 
 /// Prints the terms of one arena, which may grow. Every variable gets a symbol of its own, such
@@ -15,6 +15,7 @@ pub struct Printer {
     symbols: FxHashMap<VarId, String>,
     uses_of_stem: FxHashMap<String, usize>,
     declared: FxHashSet<VarId>,
+    has_datatype: bool,
 }
 
 /// The SMT-LIB sort of a variable or a term of this sort.
@@ -23,6 +24,7 @@ pub fn sort(of: &Sort) -> String {
         Sort::Bool => "Bool".into(),
         Sort::Int | Sort::Range { .. } => "Int".into(),
         Sort::Name | Sort::Real => "Real".into(),
+        Sort::Term => "Term".into(),
         Sort::BitVec(width) => format!("(_ BitVec {width})"),
         Sort::Vector { element, .. } => format!("(Array Int {})", sort(element)),
         Sort::Array { index, element } => format!("(Array {} {})", sort(index), sort(element)),
@@ -67,7 +69,10 @@ impl Printer {
         let mut new = self.free_variables(terms, roots);
         new.retain(|var| self.declared.insert(*var));
         let lines = new.into_iter().map(|var| self.sorted_symbol(var));
-        lines.map(|(symbol, sort)| format!("(declare-const {symbol} {sort})\n")).collect()
+        let lines = String::from_iter(lines.map(|(symbol, sort)| format!("(declare-const {symbol} {sort})\n")));
+        let is_due = !self.has_datatype && terms.variables().values().any(|variable| variable.sort == Sort::Term);
+        self.has_datatype |= is_due;
+        if is_due { format!("{}\n{lines}", trees::DECLARATION) } else { lines }
     }
 
     /// The term on one line, with each repeated subterm written once. A variable is its symbol.
@@ -145,11 +150,15 @@ impl Printer {
                 format!("(forall (({symbol} {sort})) ")
             }
             ref op => {
-                pending.push(Piece::Text(")".into()));
-                for &operand in terms.operands(term).iter().rev() {
+                let (operands, is_node) = (terms.operands(term), matches!(op, Op::Node(_)));
+                pending.push(Piece::Text(if is_node && operands.len() == 1 { " (leaf 0.0))" } else { ")" }.into()));
+                for &operand in operands.iter().rev() {
                     pending.extend([Piece::Term(operand), Piece::Text(" ".into())]);
                 }
-                format!("({}", operator(op))
+                match op {
+                    Op::Node(symbol) => format!("(node {}", trees::code(symbol, operands.len())),
+                    _ => format!("({}", operator(op)),
+                }
             }
         }
     }
@@ -166,7 +175,7 @@ fn scalar(value: &Value) -> String {
             let whole = signed(above, format!("{}.0", above.unsigned_abs()));
             if *below == UBig::ONE { whole } else { format!("(/ {whole} {below}.0)") }
         }
-        Value::Vector(_) | Value::Array(_) => unreachable!("lowering leaves only scalar constants"),
+        _ => unreachable!("lowering leaves only scalar constants"),
     }
 }
 
@@ -206,6 +215,10 @@ fn operator(op: &Op) -> String {
         Op::Concat => "concat",
         Op::Select => "select",
         Op::Store => "store",
+        Op::Leaf => "leaf",
+        Op::NameOf => "name",
+        Op::First => "first",
+        Op::Second => "second",
         // More solvers know these two spellings than those that SMT-LIB 2.7 brought.
         Op::UnsignedToInt => "bv2nat",
         Op::IntToBv(width) => return format!("(_ int2bv {width})"),

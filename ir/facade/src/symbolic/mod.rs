@@ -10,6 +10,7 @@ mod lemmas;
 mod normal;
 mod numbers;
 mod polynomial;
+pub mod shapes;
 mod shortcut;
 mod transfer;
 

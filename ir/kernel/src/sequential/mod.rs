@@ -3,6 +3,8 @@
 pub mod delta;
 mod flow;
 pub mod invariant;
+pub mod ranking;
+pub mod recurrence;
 
 use rustc_hash::FxHashMap;
 use tribunal_core::{Claim, LocationId, LocationKind, Rewriter, RuleId, Table, Task, TermId, Terms};

@@ -91,6 +91,9 @@ pub fn check_pass(
 ) -> Result<Accepted> {
     let deadline = Deadline::after(time);
     validate_task(output).map_err(|errors| rejected(errors[0].to_string()))?;
+    if [input, output].iter().any(|task| matches!(task.property.claim, Claim::Terminates(_))) {
+        return beyond("no certificate speaks of termination");
+    }
     let judge = &mut Judge::new(solvers, deadline);
     match certificate {
         Certificate::Counting(named, counted) => counting::check(input, output, named, counted, deadline),

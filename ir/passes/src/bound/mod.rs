@@ -1,4 +1,4 @@
-//! `bound`: limits the stack, the threads or the data, and sends whatever goes past the limit to a cut.
+//! `bound`: limits the stack, the threads, the data or the terms, and sends whatever goes past the limit to a cut.
 //!
 //! Every run of the result that avoids the cuts is a run of the original. No property holds of a
 //! model that can reach a cut, so a proof about the result shows too that the limit is never passed.
@@ -6,6 +6,7 @@
 mod copies;
 pub mod data;
 pub mod stack;
+pub mod terms;
 pub mod threads;
 
 use itertools::Itertools;

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use tribunal_ir::evidence::Step;
 use tribunal_ir::{
-    Claim, LocationKind, Model, Op, Pattern, Property, Rewriter, Rule, Scope, Task, TermId, Terms, ThreadId, Value,
-    VarId,
+    Claim, LocationKind, Model, Op, Pattern, Property, Rewriter, Rule, RuleId, Scope, Task, TermId, Terms, ThreadId,
+    Value, VarId,
 };
 use tribunal_kernel::simulation::Simulation;
 
@@ -64,6 +64,22 @@ pub fn is_stuck(model: &mut Model) -> Result<(TermId, Vec<Step>), Obstacle> {
     }
     let moves = model.terms.or(ways);
     Ok((model.terms.not(moves), steps))
+}
+
+/// Says that a rule over globals is enabled for some values of its choices, unless those are too many.
+pub fn with_each_choice(model: &mut Model, id: RuleId) -> Option<TermId> {
+    const MAX_CHOICES: u64 = 256;
+    let rule = model.rules[id].clone();
+    let (condition, terms) = (is_enabled(model, &rule), &mut model.terms);
+    let choices = terms.reads([condition]).into_iter().map(|(_, var)| var).filter(|var| rule.choices.contains(var));
+    let (choices, sorts): (Vec<_>, Vec<_>) = choices.map(|var| (var, terms.variable(var).sort.clone())).unzip();
+    sorts.iter().try_fold(1u64, |count, sort| count.checked_mul(sort.size()?).filter(|it| *it <= MAX_CHOICES))?;
+    let values = sorts.iter().map(|sort| (0..sort.size().unwrap_or(0)).map(|position| sort.member(position)));
+    let ways = values.multi_cartesian_product().map(|values| {
+        instance(terms, &rule, condition, &[], |var| Some(values[choices.iter().position(|it| *it == var)?].clone()))
+    });
+    let ways = ways.collect_vec();
+    Some(terms.or(ways))
 }
 
 /// Says that some thread is at a location of this kind.

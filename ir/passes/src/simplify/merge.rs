@@ -66,7 +66,7 @@ pub fn keep_unseen(draft: &Draft, locations: &mut Vec<LocationId>) {
 fn counts_steps(draft: &Draft) -> bool {
     match &draft.task.property.claim {
         Claim::Unreachable(_) | Claim::DeadlockFree | Claim::Delta { .. } => false,
-        Claim::Never(_) | Claim::Modal(_) | Claim::Fair { .. } => true,
+        Claim::Never(_) | Claim::Modal(_) | Claim::Fair { .. } | Claim::Terminates(_) => true,
         Claim::Ltl { formula, fair } => {
             // Arriving early at a rendezvous enables the partner for longer, which fairness sees.
             let meets = draft.rules.iter().any(|traced| traced.rule.movers.len() > 1);

@@ -49,9 +49,10 @@ impl Parser<'_> {
         let kind = match keyword.text {
             "action" => RemarkKind::Action(self.span(keyword)?),
             "choice" => RemarkKind::Choice,
+            "actor" => RemarkKind::Actor,
             "send" => RemarkKind::Send,
             "receive" => RemarkKind::Receive,
-            _ => return Err(keyword.expected("`action`, `choice`, `send` or `receive`")),
+            _ => return Err(keyword.expected("`action`, `actor`, `choice`, `send` or `receive`")),
         };
         let when = self.after("when", Self::condition)?.unwrap_or(Terms::TRUE);
         let remark = Remark { rule, kind, when, subject: self.list(Self::piece)?, value: self.list(Self::piece)? };

@@ -32,6 +32,9 @@ impl<'a> Parser<'a> {
         let claim = match keyword.text {
             "unreachable" => Claim::Unreachable(self.block(Self::pattern)?),
             "deadlock_free" => Claim::DeadlockFree,
+            "terminates" => {
+                Claim::Terminates(self.after("through", |this| this.list(Self::location_name))?.unwrap_or_default())
+            }
             "ltl" => match self.after("under", |this| this.block(Self::fairness))? {
                 Some(constraints) => Claim::Fair { constraints, formula: Ltl { nodes: self.nodes(Self::ltl_node)?.0 } },
                 None => Claim::Ltl { fair: self.eat("fair"), formula: Ltl { nodes: self.nodes(Self::ltl_node)?.0 } },
@@ -39,7 +42,10 @@ impl<'a> Parser<'a> {
             "never" => Claim::Never(self.buchi(keyword)?),
             "modal" => Claim::Modal(self.modal()?),
             "delta" => self.delta()?,
-            _ => return Err(keyword.expected("`unreachable`, `deadlock_free`, `ltl`, `never`, `modal` or `delta`")),
+            _ => {
+                return Err(keyword
+                    .expected("`unreachable`, `deadlock_free`, `terminates`, `ltl`, `never`, `modal` or `delta`"));
+            }
         };
         let mut subjects = Vec::new();
         while self.eat("subject") {

@@ -38,6 +38,7 @@ impl<'a> Parser<'a> {
                 "int" => Sort::Int,
                 "name" => Sort::Name,
                 "real" => Sort::Real,
+                "term" => Sort::Term,
                 "[" => self.container_sort(self.deeper(depth)?)?,
                 word => {
                     let width = word.strip_prefix("bv").and_then(|digits| digits.parse().ok());
@@ -69,6 +70,11 @@ impl<'a> Parser<'a> {
             "true" | "false" => Value::Bool(token.text == "true"),
             "bot" => Value::Real(RBig::ZERO),
             "[" => Value::Vector(self.until("]", |this| this.nested_value(this.deeper(depth)?))?.into()),
+            "{" if ["leaf", "node"].contains(&self.peek().text) => {
+                let op = self.operator()?;
+                let parts = self.until("}", |this| this.nested_value(this.deeper(depth)?))?;
+                op.compute(&parts).ok_or_else(|| token.error("a leaf has one name"))?
+            }
             "{" => self.array(self.deeper(depth)?)?,
             _ if token.kind == Kind::Number => literal(token.text).ok_or_else(|| token.expected("a number"))?,
             _ => return Err(token.expected("a term")),
@@ -185,6 +191,7 @@ impl<'a> Parser<'a> {
             "sign_extend" => Op::SignExtend(self.number()?),
             "int_to_bv" => Op::IntToBv(self.number()?),
             "fill" => Op::Fill(self.sort()?.carrier()),
+            "node" => Op::Node(self.name()?.into()),
             "forall" => Op::Forall(self.variable()?),
             "forall_in" => Op::ForallIn(self.variable()?),
             ">" => Op::Lt,

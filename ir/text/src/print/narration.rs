@@ -28,6 +28,7 @@ impl Printer<'_> {
         let kind = match remark.kind {
             RemarkKind::Action(at) => format!("action{}", span(at)),
             RemarkKind::Choice => "choice".into(),
+            RemarkKind::Actor => "actor".into(),
             RemarkKind::Send => "send".into(),
             RemarkKind::Receive => "receive".into(),
         };

@@ -23,6 +23,10 @@ impl Printer<'_> {
         let mut text = match &property.claim {
             Claim::Unreachable(patterns) => format!("unreachable {}", self.patterns(patterns)),
             Claim::DeadlockFree => "deadlock_free".into(),
+            Claim::Terminates(places) if places.is_empty() => "terminates".into(),
+            Claim::Terminates(places) => {
+                format!("terminates through ({})", places.iter().map(|at| &self.locations[*at]).format(", "))
+            }
             Claim::Ltl { formula, fair } => {
                 format!("ltl {}{}", flag("fair ", *fair), numbered(formula.nodes.iter().map(|node| self.ltl(*node))))
             }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::Printer;
 use crate::operator::word_for;
+use crate::token::spell;
 use tribunal_core::{Claim, Op, Rule, Scope, System, TermId, Value, VarId};
 
 /// A deeper subterm gets a `let` even if it is used once, to keep lines readable.
@@ -86,6 +87,7 @@ impl Printer<'_> {
             Op::ZeroExtend(more) => format!("zero_extend {more}"),
             Op::SignExtend(more) => format!("sign_extend {more}"),
             Op::IntToBv(width) => format!("int_to_bv {width}"),
+            Op::Node(symbol) => format!("node {}", spell(symbol)),
             Op::Fill(sort) => format!("fill {sort}"),
             Op::Forall(var) => format!("forall {}", self.variables[var]),
             Op::ForallIn(var) => format!("forall_in {}", self.variables[var]),
@@ -100,6 +102,8 @@ pub(super) fn value(constant: &Value) -> String {
         Value::Bits(bits) => format!("{constant}bv{}", bits.width()),
         Value::Real(name) if name.is_zero() => "bot".into(),
         Value::Real(name) => format!("{}/{}", name.numerator(), name.denominator()),
+        Value::Leaf(name) => format!("{{leaf {}}}", value(&Value::Real(name.clone()))),
+        Value::Node(node) => format!("{{node {} {}}}", spell(&node.0), node.1.iter().map(value).format(", ")),
         Value::Vector(cells) => format!("[{}]", cells.iter().map(value).format(", ")),
         Value::Array(array) => {
             let entries = array.entries().map(|(index, cell)| format!("{}: {}, ", value(index), value(cell)));

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tribunal_ir::smtlib::Lowering;
+use tribunal_ir::smtlib::{Lowering, trees};
 use tribunal_ir::solver::{Answer, Solver, SolverError};
 use tribunal_ir::{ArrayValue, Bits, Evaluator, IBig, Id, Op, RBig, Sort, TermId, Terms, Value};
 
@@ -81,6 +81,15 @@ pub fn array(index: &Sort, default: Value, writes: Vec<(Value, Value)>) -> Value
     let mut array = ArrayValue::filled(index.clone(), default);
     writes.into_iter().rev().for_each(|(index, value)| array.set(index, value));
     array.into()
+}
+
+/// The term whose constructor has these parts.
+pub fn tree(parts: &[Value]) -> Result<Value> {
+    match parts {
+        [Value::Real(name)] => Ok(Value::Leaf(name.clone())),
+        [Value::Int(code), first, second] => Ok(trees::node(code.clone(), [first.clone(), second.clone()])),
+        _ => Err(error("the model has no plain term")),
+    }
 }
 
 impl<E: Engine> Adapter<E> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::CString;
 
 use cvc5_sys::{self as sys, Kind, Term};
-use tribunal_adapter::{Result, array, error, number};
-use tribunal_ir::smtlib::Lowering;
+use tribunal_adapter::{Result, array, error, number, tree};
+use tribunal_ir::smtlib::{Lowering, trees};
 use tribunal_ir::{Op, Sort, TermId, Terms, Value, VarId};
 
 use crate::{checked, checked_text};
@@ -17,6 +17,8 @@ pub struct Manager {
     /// Definitions of the arrays that are filled with something other than a value.
     pub axioms: Vec<Term>,
     bound: BTreeMap<VarId, Term>,
+    /// The datatype of terms with function symbols.
+    tree: Option<sys::Sort>,
 }
 
 /// What the terms use so far. cvc5 is much quicker in a logic that has no more.
@@ -25,6 +27,7 @@ pub struct Theories {
     quantifiers: bool,
     arrays: bool,
     bit_vectors: bool,
+    datatypes: bool,
     reals: bool,
     nonlinear: bool,
     conversions: bool,
@@ -38,6 +41,7 @@ impl Theories {
             when(self.arrays, "A"),
             when(self.conversions || self.nonlinear, "UF"),
             when(self.bit_vectors, "BV"),
+            when(self.datatypes, "DT"),
             if self.nonlinear { "N" } else { "L" },
             if self.reals { "IRA" } else { "IA" },
         ]
@@ -60,7 +64,7 @@ impl Manager {
     pub fn new() -> Result<Manager> {
         // SAFETY: the call has no precondition.
         let raw = checked(unsafe { sys::term_manager_new() })?;
-        Ok(Manager { raw, theories: Theories::default(), axioms: Vec::new(), bound: BTreeMap::new() })
+        Ok(Manager { raw, theories: Theories::default(), axioms: Vec::new(), bound: BTreeMap::new(), tree: None })
     }
 
     pub fn build(&mut self, lowering: &Lowering, term: TermId, operands: &[Term]) -> Result<Term> {
@@ -82,6 +86,7 @@ impl Manager {
                 self.theories.bit_vectors = true;
                 self.indexed(Kind::IntToBitvector, &[*width], operands[0])
             }
+            op @ (Op::Leaf | Op::NameOf | Op::Node(_) | Op::First | Op::Second) => self.on_trees(op, operands),
             op => self.apply(kind(op).ok_or_else(|| error(format!("{op:?} was not lowered")))?, operands),
         }
     }
@@ -89,6 +94,50 @@ impl Manager {
     fn apply(&self, kind: Kind, operands: &[Term]) -> Result<Term> {
         // SAFETY: the operands belong to this manager, which is alive.
         checked(unsafe { sys::mk_term(self.raw, kind, operands.len(), operands.as_ptr()) })
+    }
+
+    fn on_trees(&mut self, op: &Op, operands: &[Term]) -> Result<Term> {
+        let (sort, mut operands) = (self.sort(&Sort::Term)?, operands.to_vec());
+        if let Op::Node(symbol) = op {
+            let (code, bot) = (trees::code(symbol, operands.len()), self.constant(&Sort::Name.default_value())?);
+            operands.resize(2, self.on_trees(&Op::Leaf, &[bot])?);
+            operands.insert(0, self.constant(&Value::Int(code))?);
+        }
+        let (constructor, selector) = match op {
+            Op::Leaf => (0, None),
+            Op::NameOf => (0, Some(0)),
+            Op::First => (1, Some(1)),
+            Op::Second => (1, Some(2)),
+            _ => (1, None),
+        };
+        // SAFETY: the sort is this manager's datatype, and has these constructors and selectors.
+        let head = checked(unsafe {
+            let constructor = sys::dt_get_constructor(sys::sort_get_datatype(sort), constructor);
+            match selector {
+                Some(selector) => sys::dt_sel_get_term(sys::dt_cons_get_selector(constructor, selector)),
+                None => sys::dt_cons_get_term(constructor),
+            }
+        })?;
+        let kind = if selector.is_some() { Kind::ApplySelector } else { Kind::ApplyConstructor };
+        self.apply(kind, &[&[head], &operands[..]].concat())
+    }
+
+    fn declare_trees(&mut self) -> Result<sys::Sort> {
+        let (name, symbol) = (self.sort(&Sort::Real)?, self.sort(&Sort::Int)?);
+        self.theories.datatypes = true;
+        // SAFETY: the manager is alive, and the sorts and declarations are its own.
+        let sort = checked(unsafe {
+            let datatype = sys::mk_dt_decl(self.raw, c"Term".as_ptr(), false);
+            let [leaf, node] = [c"leaf", c"node"].map(|name| sys::mk_dt_cons_decl(self.raw, name.as_ptr()));
+            sys::dt_cons_decl_add_selector(leaf, c"name".as_ptr(), name);
+            sys::dt_cons_decl_add_selector(node, c"symbol".as_ptr(), symbol);
+            sys::dt_cons_decl_add_selector_self(node, c"first".as_ptr());
+            sys::dt_cons_decl_add_selector_self(node, c"second".as_ptr());
+            sys::dt_decl_add_constructor(datatype, leaf);
+            sys::dt_decl_add_constructor(datatype, node);
+            sys::mk_dt_sort(self.raw, datatype)
+        })?;
+        Ok(*self.tree.insert(sort))
     }
 
     fn indexed(&self, kind: Kind, indices: &[u32], operand: Term) -> Result<Term> {
@@ -148,7 +197,7 @@ impl Manager {
                 Value::Int(_) => sys::mk_integer(self.raw, digits.as_ptr()),
                 Value::Real(_) => sys::mk_real(self.raw, digits.as_ptr()),
                 Value::Bits(bits) => sys::mk_bv(self.raw, bits.width(), digits.as_ptr(), 10),
-                Value::Vector(_) | Value::Array(_) => return Err(error("a constant was not lowered")),
+                _ => return Err(error("a constant was not lowered")),
             }
         })
     }
@@ -172,6 +221,7 @@ impl Manager {
                     self.theories.arrays = true;
                     sys::mk_array_sort(self.raw, self.sort(index)?, self.sort(element)?)
                 }
+                Sort::Term => return self.tree.map_or_else(|| self.declare_trees(), Ok),
                 Sort::Vector { .. } => return Err(error("a vector was not lowered")),
             }
         })
@@ -205,6 +255,13 @@ pub unsafe fn value(mut term: Term, sort: &Sort) -> Result<Value> {
                     term = child(0)?;
                 }
                 Ok(array(index, value(checked(sys::term_get_const_array_base(term))?, element)?, writes))
+            }
+            Sort::Term => {
+                // The first child is the constructor.
+                let is_leaf = checked(sys::term_get_num_children(term))? == 2;
+                let sorts: &[Sort] = if is_leaf { &[Sort::Real] } else { &[Sort::Int, Sort::Term, Sort::Term] };
+                let parts = (1..).zip(sorts).map(|(at, sort)| value(checked(sys::term_get_child(term, at))?, sort));
+                tree(&parts.collect::<Result<Vec<_>>>()?)
             }
             _ => number(&checked_text(sys::term_get_real_value(term))?, sort),
         }

@@ -107,7 +107,7 @@ impl Engine for Session<'_> {
         let copy = self.terms.intern(source.op(term).clone(), operands).map_err(error)?;
         if source.as_var(term).is_some_and(|(_, var)| !lowering.is_bound(var)) {
             let declaration = self.printer.declarations(&self.terms, [copy]);
-            self.declare(declaration.trim_end().into());
+            declaration.lines().for_each(|command| self.declare(command.into()));
         }
         Ok(copy)
     }

@@ -5,7 +5,8 @@ use std::io::BufRead;
 
 use rustc_hash::FxHashMap;
 use tribunal_adapter::array;
-use tribunal_ir::{Bits, IBig, RBig, Sort, Value};
+use tribunal_ir::smtlib::trees;
+use tribunal_ir::{Bits, IBig, MAX_SORT_DEPTH, RBig, Sort, Value};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_SHOWN_CHARACTERS: usize = 200;
@@ -116,7 +117,20 @@ impl<'r> Reading<'r> {
             Sort::Int => self.number(at, 3).filter(RBig::is_int).map(|whole| Value::Int(whole.into_parts().0)),
             Sort::BitVec(width) => Some(Value::Bits(Bits::new(*width, self.bits(at)?))),
             Sort::Array { index, element } => self.array(at, index, element),
+            Sort::Term => self.tree(at, MAX_SORT_DEPTH),
             _ => self.number(at, 3).map(Value::Real),
+        }
+    }
+
+    fn tree(&mut self, at: usize, depth_left: usize) -> Option<Value> {
+        let ((head, operands), depth_left) = (self.open(at)?, depth_left.checked_sub(1)?);
+        match (head, &operands[..]) {
+            ("leaf", &[name]) => self.number(name, 3).map(Value::Leaf),
+            ("node", &[symbol, first, second]) => {
+                let code = self.value(symbol, &Sort::Int)?.as_int()?.clone();
+                Some(trees::node(code, [self.tree(first, depth_left)?, self.tree(second, depth_left)?]))
+            }
+            _ => None,
         }
     }
 

@@ -6,6 +6,7 @@ mod engine;
 mod model;
 mod script;
 mod terms;
+mod trees;
 
 use tribunal_adapter::Adapter;
 use tribunal_ir::solver::{Solver, SolverError, Solvers};

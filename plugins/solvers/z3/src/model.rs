@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use tribunal_adapter::{Result, array, error, number};
+use tribunal_adapter::{Result, array, error, number, tree};
 use tribunal_ir::{Sort, Value};
 use z3::Context;
 use z3::ast::{Ast, Dynamic};
@@ -38,6 +38,7 @@ impl Model {
         unsafe {
             match sort {
                 Sort::Array { index, element } => self.array(value, index, element),
+                Sort::Term => self.tree(&value),
                 Sort::Bool if let truth @ (Z3_L_TRUE | Z3_L_FALSE) = Z3_get_bool_value(raw, ast) => {
                     Ok(Value::Bool(truth == Z3_L_TRUE))
                 }
@@ -70,6 +71,14 @@ impl Model {
         unsafe {
             let done = Z3_model_eval(self.context.get_z3_context(), self.model, value, true, &mut value);
             wrap(&self.context, done.then_some(value))
+        }
+    }
+
+    fn tree(&self, value: &Dynamic) -> Result<Value> {
+        match &value.children()[..] {
+            [name] => tree(&[self.value(name, &Sort::Real)?]),
+            [symbol, first, second] => tree(&[self.value(symbol, &Sort::Int)?, self.tree(first)?, self.tree(second)?]),
+            _ => tree(&[]),
         }
     }
 

@@ -9,6 +9,7 @@ use z3::ast::{Ast, Bool, Dynamic};
 use z3_sys::*;
 
 use crate::engine::made;
+use crate::trees;
 
 type Binary = unsafe extern "C" fn(Z3_context, Z3_ast, Z3_ast) -> Option<Z3_ast>;
 
@@ -28,6 +29,9 @@ pub fn build(context: &Context, terms: &Terms, term: TermId, operands: &[Dynamic
             (Op::Fill(Sort::Array { index, .. }), &[cell]) => {
                 let index = sort(index);
                 return wrap(context, Z3_mk_const_array(raw, index.get_z3_sort(), cell));
+            }
+            (op @ (Op::Leaf | Op::NameOf | Op::Node(_) | Op::First | Op::Second), _) => {
+                return Ok(trees::apply(op, operands));
             }
             (Op::And, _) => Z3_mk_and(raw, count, list),
             (Op::Or, _) => Z3_mk_or(raw, count, list),
@@ -107,6 +111,7 @@ fn sort(of: &Sort) -> z3::Sort {
         Sort::Bool => z3::Sort::bool(),
         Sort::Int | Sort::Range { .. } => z3::Sort::int(),
         Sort::Name | Sort::Real => z3::Sort::real(),
+        Sort::Term => trees::sort(),
         Sort::BitVec(width) => z3::Sort::bitvector(*width),
         Sort::Vector { element, .. } => z3::Sort::array(&z3::Sort::int(), &sort(element)),
         Sort::Array { index, element } => z3::Sort::array(&sort(index), &sort(element)),

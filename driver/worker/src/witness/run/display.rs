@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use tribunal_ir::narration::{Format, Narration, Piece, View};
+use tribunal_ir::text::TUPLE;
 use tribunal_ir::{FormatId, Id, Model, Sort, TermId, Value, VarId};
 use tribunal_protocol::witness::{Change, Transfer, Verb};
 
@@ -319,7 +320,9 @@ impl<'m> Display<'m> {
     pub fn plain(&self, value: &Value, signed: bool) -> String {
         let show = |value| self.plain(value, signed);
         match value {
-            Value::Real(name) => self.naming.of(name),
+            Value::Real(name) | Value::Leaf(name) => self.naming.of(name),
+            Value::Node(node) if *node.0 == *TUPLE => node.1.iter().map(show).join(", "),
+            Value::Node(node) => format!("{}({})", node.0, node.1.iter().map(show).join(", ")),
             Value::Bits(bits) if signed => bits.signed().to_string(),
             Value::Vector(cells) => format!("[{}]", cells.iter().map(show).join(", ")),
             Value::Array(array) => {

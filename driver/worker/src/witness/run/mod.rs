@@ -176,6 +176,7 @@ impl<'m> Narrator<'m> {
             let Some((subject, value)) = phrase(&remark.subject).zip(phrase(&remark.value)) else { continue };
             match remark.kind {
                 RemarkKind::Action(span) => actions.push((span, subject)),
+                RemarkKind::Actor => told.actor = Some(subject),
                 RemarkKind::Choice => told.choices.push(Change { variable: subject, value }),
                 RemarkKind::Send => told.transfers.push(Transfer { verb: Verb::Sends, value, place: subject }),
                 RemarkKind::Receive => told.transfers.push(Transfer { verb: Verb::Receives, value, place: subject }),
@@ -189,7 +190,7 @@ impl<'m> Narrator<'m> {
         if !remarks.iter().any(|remark| matches!(remark.kind, RemarkKind::Action(_) | RemarkKind::Choice)) {
             let choices = &self.model.rules[step.rule].choices;
             // A name is shown where it ends up.
-            let is_shown = |it: &Variable| it.name != "*" && it.sort != Sort::Name;
+            let is_shown = |it: &Variable| it.name != "*" && ![Sort::Name, Sort::Term].contains(&it.sort);
             told.choices = self
                 .display
                 .values("", choices, &step.choices, |slot| is_shown(self.model.terms.variable(choices[slot])));

@@ -1,4 +1,6 @@
-//! Terms as a programmer would write them, with Rust's operators and precedence.
+//! Terms as a programmer would write them, with Rust's operators and precedence, or with C's.
+
+mod c;
 
 use dashu_int::IBig;
 use itertools::Itertools;
@@ -8,6 +10,9 @@ use tribunal_core::{Id, Op, Scope, Sort, TermId, Terms, Value};
 
 /// Shared subterms are written out each time, which could take exponential space.
 const MAX_BYTES: usize = 10_000;
+
+/// The function symbol that joins the second and later arguments of one with more than two.
+pub const TUPLE: &str = ",";
 
 /// How tightly an expression binds, loosest first.
 type Level = u8;
@@ -42,8 +47,16 @@ type Layout = (Level, Vec<Piece>);
 /// `%` truncate, `div` and `mod` are Euclidean, and a bit-vector is cast wherever an operator
 /// reads it with another sign than it was declared with.
 pub fn infix(terms: &Terms, root: TermId, names: &dyn Fn(&Op) -> Option<String>) -> String {
-    let mut writer = Writer { terms, names, signs: FxHashMap::default() };
-    for term in terms.subterms([root]) {
+    write(Writer { terms, names, signs: FxHashMap::default(), is_c: false }, root)
+}
+
+/// Like [`infix`], as an expression of C in which arithmetic on integers does not overflow.
+pub fn c_expression(terms: &Terms, root: TermId, names: &dyn Fn(&Op) -> Option<String>) -> String {
+    write(Writer { terms, names, signs: FxHashMap::default(), is_c: true }, root)
+}
+
+fn write(mut writer: Writer, root: TermId) -> String {
+    for term in writer.terms.subterms([root]) {
         writer.signs.insert(term, writer.own_sign(term));
     }
     let (mut out, mut pending) = (String::new(), vec![Piece::Term(root, OPEN, None)]);
@@ -71,6 +84,7 @@ struct Writer<'a> {
     terms: &'a Terms,
     names: &'a dyn Fn(&Op) -> Option<String>,
     signs: FxHashMap<TermId, Sign>,
+    is_c: bool,
 }
 
 fn text(text: impl Into<String>) -> Piece {
@@ -135,6 +149,9 @@ impl Writer<'_> {
     }
 
     fn cast(&self, operand: Piece, result: TermId, sign: Sign) -> Layout {
+        if let (Piece::Term(operand, _, read_as), true) = (&operand, self.is_c) {
+            return self.c_cast(*operand, *read_as, result, sign);
+        }
         let target = match self.terms.sort(result) {
             Sort::BitVec(width) => format!(" as {}{width}", if sign == Some(true) { 'i' } else { 'u' }),
             _ => " as int".into(),
@@ -149,6 +166,9 @@ impl Writer<'_> {
             return self.cast(Piece::Term(term, CAST, None), term, wanted);
         }
         let sign = own.or(wanted);
+        if let Some(layout) = self.is_c.then(|| self.c_layout(term, sign)).flatten() {
+            return layout;
+        }
         let binary = |level, symbol| chain(level, symbol, operands, sign);
         match op {
             Op::Const(value) => {
@@ -194,6 +214,12 @@ impl Writer<'_> {
             | Op::IntToBv(_)
             | Op::UnsignedToInt
             | Op::SignedToInt => self.cast(Piece::Term(operands[0], CAST, demanded(op)), term, sign),
+            Op::Leaf | Op::NameOf => self.layout(operands[0], None),
+            Op::Node(symbol) if **symbol == *TUPLE => listed("", operands, None, ""),
+            Op::Node(symbol) => listed(&format!("{symbol}("), operands, None, ")"),
+            Op::First | Op::Second => {
+                (ATOM, vec![Piece::Term(operands[0], ATOM, None), text(if *op == Op::First { ".1" } else { ".2" })])
+            }
             Op::Concat => listed("concat(", operands, None, ")"),
             Op::Vector => listed("[", operands, sign, "]"),
             Op::Fill(Sort::Vector { len, .. }) => listed("[", operands, sign, &format!("; {len}]")),
@@ -246,7 +272,8 @@ impl Writer<'_> {
         };
         let mirrored = self.terms.as_const(operands[0]).is_some() && self.terms.as_const(operands[1]).is_none();
         let symbol = symbols[usize::from(mirrored) + 2 * usize::from(!holds)];
-        let side = |is_second| Piece::Term(operands[usize::from(is_second)], BIT_OR, self.signs[&term]);
+        let least = if self.is_c { SHIFT } else { BIT_OR };
+        let side = |is_second| Piece::Term(operands[usize::from(is_second)], least, self.signs[&term]);
         Some((COMPARISON, vec![side(mirrored), text(format!(" {symbol} ")), side(!mirrored)]))
     }
 

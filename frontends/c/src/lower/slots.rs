@@ -1,0 +1,317 @@
+//! The variables of the model that hold the parts of objects.
+
+use tribunal_ir::{Assignment, Op, Scope, Sort, Span, TermId, Terms, VarId, Variable};
+
+use super::Lowering;
+use super::arithmetic::Scalar;
+use super::expressions::Value;
+use super::knowledge::{Contents, NUMBER, Origin, Part, Root, Size, UNSET, learn};
+use super::pointers::{Pointer, TARGET};
+use super::step::{Choice, Step};
+use crate::code::{Instruction, Storage, VariableId};
+use crate::types::{Integer, Type};
+
+/// Longer arrays are left to the solver's theory. Threads are mostly searched state by state, which needs vectors.
+const MAX_VECTOR: u64 = 32;
+const MAX_VECTOR_WITH_THREADS: u64 = 1024;
+
+#[derive(Clone)]
+pub struct Slot {
+    pub scope: Scope,
+    /// One for an integer. For a pointer its target, and its offset unless that is always zero.
+    pub vars: Vec<(VarId, Integer)>,
+    pub is_pointer: bool,
+    pub is_scalar: bool,
+}
+
+impl Lowering<'_> {
+    fn storage(&self, root: Root) -> Storage {
+        match root {
+            Root::Variable(_, id) | Root::Heap(_, id, _) => self.code.variables[id].storage,
+            _ => Storage::Static,
+        }
+    }
+
+    fn is_global(&mut self, root: Root) -> bool {
+        let has_one_frame = !self.code.has_threads && self.known.recursive.is_empty() && !self.known.is_large;
+        match (root, self.storage(root)) {
+            (_, Storage::Static | Storage::External) => true,
+            (Root::Variable(context, id), _) if self.code.variables[id].escapes => {
+                let host = self.known.host(context);
+                if let Origin::Procedure(_) = self.known.contexts[host].origin {
+                    learn(&mut self.known.lenders, host, &mut self.known.has_grown);
+                }
+                !has_one_frame
+            }
+            (Root::Heap(..), _) => !has_one_frame,
+            _ => false,
+        }
+    }
+
+    fn name(&self, root: Root, part: &Part) -> (String, Span) {
+        let (mut name, span) = match root {
+            Root::Variable(_, id) => (self.code.distinct_name(id), self.span(&self.code.variables[id].extent)),
+            Root::Heap(_, id, _) => {
+                let span = self.span(&self.code.variables[id].extent);
+                (format!("heap_{}", span.line), span)
+            }
+            Root::Stage(thread) => (format!("stage_{thread}"), Span::default()),
+            Root::Argument(thread) => (format!("argument_{thread}"), Span::default()),
+            Root::Result(thread) => (format!("result_{thread}"), Span::default()),
+            Root::Atomic => ("atomic".into(), Span::default()),
+        };
+        match part {
+            Part::Member(path) => (0..path.len()).for_each(|depth| {
+                let field = &self.code.fields(self.type_at(root, &path[..depth]).cell())[path[depth]].0;
+                name.extend([".", field].into_iter().filter(|_| !field.is_empty()));
+            }),
+            Part::Length => name = format!("length({name})"),
+            Part::IsMade => name = format!("made({name})"),
+            Part::IsFreed => name = format!("freed({name})"),
+        }
+        (name, span)
+    }
+
+    pub(super) fn slot(&mut self, root: Root, part: &Part) -> Slot {
+        if let Some(slot) = self.slots.get(&(root, part.clone())) {
+            return slot.clone();
+        }
+        let (size, storage) = (self.size(root), self.storage(root));
+        let (ty, cells) = match (part, size) {
+            (Part::Member(path), Size::Fixed(cells)) => {
+                (self.type_at(root, path), cells.checked_mul(self.spread(root, path)))
+            }
+            (Part::Member(path), _) => (self.type_at(root, path), None),
+            (Part::Length, _) => (Type::OFFSET, Some(1)),
+            (Part::IsMade | Part::IsFreed, _) => (Type::Integer(Integer::BOOL), (size != Size::Pool).then_some(1)),
+        };
+        let is_pointer = ty.cell().pointee().is_some();
+        let contents = self.known.widen(root, part, |it| match storage {
+            Storage::Static if is_pointer => _ = it.targets.insert(NUMBER),
+            Storage::External if is_pointer => _ = it.targets.insert(UNSET),
+            Storage::External => it.is_scrambled = true,
+            _ => {}
+        });
+        let ((name, span), scope) =
+            (self.name(root, part), if self.is_global(root) { Scope::Shared } else { Scope::Mover(0) });
+        let mut fields = vec![(name.clone(), ty.cell().integer().unwrap_or(TARGET))];
+        fields.extend(contents.has_offsets.then(|| (format!("offset({name})"), Integer::OFFSET)));
+        let mut slot = Slot { scope, vars: Vec::new(), is_pointer, is_scalar: cells == Some(1) };
+        for (name, ty) in fields {
+            let variable = Variable { name, sort: self.sort(ty, cells), signed: ty.signed };
+            let var = self.model.terms.try_declare(variable).expect("its size is bounded");
+            let is_own = matches!(root, Root::Variable(..) | Root::Heap(..)) && storage != Storage::Temporary;
+            self.model.legend.hidden.extend((!is_own || is_pointer || !matches!(part, Part::Member(_))).then_some(var));
+            self.model.declarations.push((var, span));
+            slot.vars.push((var, ty));
+            self.house(root, scope, var, ty, is_pointer);
+        }
+        self.slots.entry((root, part.clone())).or_insert(slot).clone()
+    }
+
+    fn sort(&self, ty: Integer, cells: Option<u64>) -> Sort {
+        let (own, most) =
+            (self.arithmetic.sort(ty), if self.code.has_threads { MAX_VECTOR_WITH_THREADS } else { MAX_VECTOR });
+        match cells {
+            Some(1) => own,
+            Some(cells) if (2..=most).contains(&cells) => Sort::vector(cells as u32, own),
+            _ => Sort::array(self.arithmetic.sort(Integer::OFFSET), own.carrier()),
+        }
+    }
+
+    /// Lists a new variable with its owner, and gives a global its first value.
+    fn house(&mut self, root: Root, scope: Scope, var: VarId, ty: Integer, is_pointer: bool) {
+        if let (Root::Variable(context, _) | Root::Heap(context, ..), Scope::Mover(_)) = (root, scope) {
+            let procedure = self.host_procedure(self.known.host(context));
+            return self.model.procedures[procedure].locals.push(var);
+        }
+        self.model.globals.push(var);
+        let is_external = self.storage(root) == Storage::External;
+        if is_external && !is_pointer {
+            let term = self.model.terms.var(var);
+            let fits = if *self.model.terms.sort(term) == Sort::Int {
+                self.arithmetic.fits(&mut self.model.terms, term, ty)
+            } else {
+                Terms::TRUE
+            };
+            self.model.initial_constraint = self.model.terms.and([self.model.initial_constraint, fits]);
+        } else {
+            let cell = self.constant(ty, if is_external && ty == TARGET { UNSET } else { 0 });
+            let value = self.filled(var, cell.term());
+            self.model.initial_values.push(Assignment { scope, var, value });
+        }
+    }
+
+    fn filled(&mut self, var: VarId, cell: TermId) -> TermId {
+        let sort = self.model.terms.variable(var).sort.carrier();
+        if sort.index_and_element().is_some() { self.model.terms.apply(Op::Fill(sort), &[cell]) } else { cell }
+    }
+
+    fn current(&mut self, scope: Scope, var: VarId) -> TermId {
+        match self.step.writes.get(&(scope, var)) {
+            Some(written) => *written,
+            None if self.step.is_initial => {
+                self.model.terms.constant(self.model.terms.variable(var).sort.default_value())
+            }
+            None => self.model.terms.read(scope, var),
+        }
+    }
+
+    /// A vector's index is an integer, so a bit-vector picks its cell by comparisons.
+    fn index(&mut self, whole: TermId, offset: Scalar) -> TermId {
+        match *self.model.terms.sort(whole) {
+            Sort::Vector { len, .. } if *self.model.terms.sort(offset.term()) != Sort::Int => {
+                (1..len).fold(self.model.terms.int(0), |other, position| {
+                    let (is_own, own) =
+                        (self.equals(offset, Integer::OFFSET, position), self.model.terms.int(position));
+                    self.model.terms.ite(is_own, own, other)
+                })
+            }
+            _ => offset.term(),
+        }
+    }
+
+    fn cell(&mut self, slot: &Slot, var: VarId, offset: Scalar) -> TermId {
+        let whole = self.current(slot.scope, var);
+        if slot.is_scalar {
+            return whole;
+        }
+        let index = self.index(whole, offset);
+        self.model.terms.select(whole, index)
+    }
+
+    pub(super) fn read(&mut self, root: Root, part: &Part, offset: Scalar) -> Value {
+        let slot = self.slot(root, part);
+        self.note_access(&slot);
+        let (var, ty) = slot.vars[0];
+        if let Some(value) = self.step.values.get(&var) {
+            return value.clone();
+        }
+        let (term, Contents { targets, is_scrambled, .. }) =
+            (self.cell(&slot, var, offset), self.known.widen(root, part, |_| ()));
+        if !slot.is_pointer {
+            // No guard can say of all its cells that they are values of the type.
+            if is_scrambled && !slot.is_scalar {
+                let fits = self.arithmetic.fits(&mut self.model.terms, term, ty);
+                self.assume(fits);
+            }
+            return Value::Number(self.arithmetic.stored(term, ty));
+        }
+        let mut pointer = self.pointer_to(targets.first().copied().unwrap_or(NUMBER));
+        if targets.len() > 1 {
+            pointer.target = self.arithmetic.stored(term, TARGET);
+        }
+        if let Some(&(var, _)) = slot.vars.get(1) {
+            pointer.offset = Scalar::unbounded(self.cell(&slot, var, offset));
+        }
+        Value::Pointer(Pointer { targets, ..pointer })
+    }
+
+    /// Of a part that is one integer.
+    pub(super) fn read_number(&mut self, root: Root, part: &Part) -> Scalar {
+        let zero = self.constant(Integer::OFFSET, 0);
+        let Value::Number(number) = self.read(root, part, zero) else { unreachable!("it is no pointer") };
+        number
+    }
+
+    pub(super) fn write_number(&mut self, root: Root, part: &Part, number: Scalar) {
+        let zero = self.constant(Integer::OFFSET, 0);
+        self.write(root, part, zero, Terms::TRUE, &Value::Number(number));
+    }
+
+    /// The terms for a slot's variables, once it is known to hold such a value.
+    pub(super) fn admit(&mut self, root: Root, part: &Part, value: &Value) -> Vec<TermId> {
+        match value {
+            Value::Number(number) => vec![number.term()],
+            Value::Pointer(Pointer { target, offset, targets }) => {
+                let has_offset = !offset.is_zero(&self.model.terms);
+                self.known.widen(root, part, |it| {
+                    it.targets.extend(targets);
+                    it.has_offsets |= has_offset;
+                });
+                vec![target.term(), offset.term()]
+            }
+        }
+    }
+
+    pub(super) fn write(&mut self, root: Root, part: &Part, offset: Scalar, when: TermId, value: &Value) {
+        let (terms, slot) = (self.admit(root, part, value), self.slot(root, part));
+        self.note_access(&slot);
+        for (&(var, _), term) in slot.vars.iter().zip(terms) {
+            let (whole, old) = (self.current(slot.scope, var), self.cell(&slot, var, offset));
+            let (cell, index) = (self.model.terms.ite(when, term, old), self.index(whole, offset));
+            let new = if slot.is_scalar { cell } else { self.model.terms.store(whole, index, cell) };
+            self.step.writes.insert((slot.scope, var), new);
+        }
+        self.step.values.remove(&slot.vars[0].0);
+        self.step.values.extend((slot.is_scalar && when == Terms::TRUE).then(|| (slot.vars[0].0, value.clone())));
+    }
+
+    pub(super) fn declare(&mut self, variable: VariableId, is_zeroed: bool) {
+        let root = self.root(variable);
+        if self.known.has(root, &Part::Length) {
+            let cells = self.cells(&self.code.variables[variable].ty);
+            self.write_number(root, &Part::Length, cells);
+        }
+        self.renew(root, None, is_zeroed);
+    }
+
+    /// Gives zero or any value to the parts that the program uses: of the whole object, or of one of its cells.
+    pub(super) fn renew(&mut self, root: Root, block: Option<Scalar>, is_zeroed: bool) {
+        for part in Vec::from_iter(self.known.parts.get(&root).into_iter().flat_map(|parts| parts.keys().cloned())) {
+            let Part::Member(path) = &part else { continue };
+            let (ty, spread) = (self.type_at(root, path).cell().clone(), self.spread(root, path));
+            let (slot, zero) = (self.slot(root, &part), self.constant(Integer::OFFSET, 0));
+            let is_single = slot.is_scalar || block.is_some() && spread == 1;
+            let value = match ty.integer() {
+                _ if is_zeroed => Some(self.zero(&ty)),
+                None if slot.is_scalar => Some(self.any_pointer(None)),
+                None => Some(Value::Pointer(self.pointer_to(UNSET))),
+                Some(ty) => is_single.then(|| Value::Number(self.any_number(None, ty, ty))),
+            };
+            match value {
+                Some(value) if is_single => self.write(root, &part, block.unwrap_or(zero), Terms::TRUE, &value),
+                // The cells of a pool that are not yet in use need no new values after its first allocation.
+                value => {
+                    let is_first = block.map_or(Terms::TRUE, |block| self.equals(block, Integer::OFFSET, 0));
+                    self.fill(root, &part, is_first, value);
+                }
+            }
+        }
+    }
+
+    fn fill(&mut self, root: Root, part: &Part, when: TermId, value: Option<Value>) {
+        let (cells, slot) = (value.map(|value| self.admit(root, part, &value)), self.slot(root, part));
+        self.note_access(&slot);
+        for (position, &(var, _)) in slot.vars.iter().enumerate() {
+            let new = if let Some(cells) = &cells {
+                self.filled(var, cells[position])
+            } else {
+                self.known.widen(root, part, |it| it.is_scrambled = true);
+                let choice = self.model.terms.declare("*", self.model.terms.variable(var).sort.clone());
+                self.step.choices.push(Choice { var: choice, fits: Terms::TRUE, is_input: false });
+                self.model.terms.var(choice)
+            };
+            let old = self.current(slot.scope, var);
+            self.step.writes.insert((slot.scope, var), self.model.terms.ite(when, new, old));
+        }
+    }
+
+    /// Runs the initialisers of the parts that the program uses.
+    pub(super) fn initialise_statics(&mut self) {
+        self.step = Step { is_initial: true, ..self.step.clone() };
+        for line in &self.code.start.lines {
+            let Instruction::Assign(place, value) = &line.instruction else { continue };
+            self.step.extents = vec![line.extent.clone()];
+            let mut cells = self.locate(place, false);
+            cells.retain(|cell| self.known.has(cell.root, &Part::Member(cell.path.clone())));
+            if !cells.is_empty() {
+                let value = self.value(value);
+                self.store_in(&cells, &value);
+            }
+        }
+        for initial in &mut self.model.initial_values {
+            initial.value = self.step.writes.get(&(initial.scope, initial.var)).copied().unwrap_or(initial.value);
+        }
+    }
+}
