@@ -15,6 +15,7 @@ use crate::picture::Picture;
 use crate::schedule::Schedule;
 use crate::squared::Squared;
 use crate::technique::{Outcome, Plan, SearchOf};
+use crate::unwrapped::unwrapped;
 use crate::{indexed, proof, termination, trace};
 
 /// The work given to the automaton as the model has it, before other views of it are made. Its
@@ -35,13 +36,14 @@ struct View<'a, 'h> {
     schedule: Schedule<'a, 'h>,
     share: u64,
     automaton: &'a Automaton,
-    /// Has the same edges as the automaton.
+    /// Has the same edges as the automaton, unless that only serves for proofs.
     sliced: &'a Sliced,
     cases: Option<&'a [Case]>,
     /// If the automaton has integers for words.
     numeric: Option<&'a Numeric>,
     /// If it has the edges of this instead. It only looks for violations.
     squared: Option<&'a Squared>,
+    only_proves: bool,
     /// Only for the automaton as the model has it.
     exchange: Option<Exchange<'a>>,
     /// The labels of a finished search, until they are stated as a proof.
@@ -95,7 +97,7 @@ fn reach_error(cx: &mut Context, model: &Model, patterns: &[Pattern], plan: &dyn
     blocks::reduce(cx, &mut graph, points)?;
     let whole = &blocks::slice(cx, &graph);
     // The views borrow these, and so must be dropped first.
-    let (split, indexed, numeric, squared);
+    let (split, indexed, numeric, ideal, squared);
     let exchange = Some(Exchange::new(model, &graph, &vocabulary.cells, &whole.automaton));
     let mut background = Background { model, vocabulary: &vocabulary, graph, whole };
     let mut plain = View { exchange, ..View::new(cx, &whole.automaton, whole, plan) };
@@ -119,6 +121,10 @@ fn reach_error(cx: &mut Context, model: &Model, patterns: &[Pattern], plan: &dyn
     if let Some(it) = &numeric {
         views.push(View { share, cases, numeric: Some(it), ..View::new(cx, &it.automaton, sliced, plan) });
     }
+    ideal = unwrapped(cx, &sliced.automaton);
+    if let Some(automaton) = &ideal {
+        views.push(View { share, cases, only_proves: true, ..View::new(cx, automaton, sliced, plan) });
+    }
     views.extend(indexed.iter().map(|automaton| View::new(cx, automaton, whole, plan)));
     squared = Squared::of(cx, &whole.automaton).filter(|_| plan.squares());
     if let Some(it) = &squared {
@@ -140,7 +146,7 @@ fn race<'a, 'h: 'a>(cx: &mut Context<'h>, background: &Background, mut views: Ve
             Ok(None) => {}
             Ok(Some(evidence)) => return Ok(evidence),
             Err(stop @ (Stop::Undecided(_) | Stop::Failed(_)))
-                if views.iter().enumerate().any(|it| it.0 != at && it.1.squared.is_none()) =>
+                if views.iter().enumerate().any(|it| it.0 != at && it.1.squared.is_none() && !it.1.only_proves) =>
             {
                 debug!(?stop, "dropped a view");
                 views.remove(at);
@@ -161,6 +167,7 @@ impl<'a, 'h: 'a> View<'a, 'h> {
             cases: None,
             numeric: None,
             squared: None,
+            only_proves: false,
             exchange: None,
             labels: None,
             join_work: 0,
@@ -186,6 +193,7 @@ impl<'a, 'h: 'a> View<'a, 'h> {
             self.labels = match if traded.is_some() { traded } else { self.schedule.run(cx, work)? } {
                 None => None,
                 Some(Outcome::Safe(_)) if self.squared.is_some() => return Err(Stop::Failed("no run is deep".into())),
+                Some(Outcome::Violated(_)) if self.only_proves => return Err(Stop::Failed("a counter may wrap".into())),
                 Some(Outcome::Violated(mut derivation)) => {
                     derivation = self.squared.map(|squared| squared.unfold(&derivation)).unwrap_or(Ok(derivation))?;
                     self.numeric.inspect(|numeric| numeric.restore(&cx.terms, &mut derivation));

@@ -21,6 +21,7 @@ mod squared;
 mod technique;
 mod termination;
 mod trace;
+mod unwrapped;
 
 pub use automaton::{Automaton, Derivation, ERROR, Edge, EdgeId, Firing, PointId};
 pub use context::{Context, NEXT, Result, Session, Stop, pairing, wrong_model};

@@ -127,6 +127,9 @@ fn weakest_precondition(
     const MAX_CUBES: usize = 200;
     let edge = graph.edge(block);
     let after = cx.substitute(&[labels[edge.target]], &graph.variables[edge.target], &edge.updates)[0];
+    if after == Terms::TRUE {
+        return Ok(Some(after));
+    }
     let broken = cx.terms.not(after);
     let is_chosen = |variable: TermId| edge.choices.contains(&variable);
     let (open, mut closed): (Vec<_>, Vec<_>) = conjuncts(&mut cx.terms, &[edge.guard, broken])

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tribunal_ir::{Feature, Shape, Task};
+use tribunal_ir::{Feature, Shape, Sort, Task};
 
 use crate::{Obstacle, Pass, Route, merge};
 
@@ -160,10 +160,25 @@ pub fn plan(task: Task, accepts: &Features, purpose: Purpose, bounds: Option<Bou
             route.extend(if merge::suits(route.task(), &shape) { Pass::Merge } else { Pass::Simplify })?;
         }
     }
-    if let Some(bound) = data_bound.filter(|_| shape_of(route.task()).has(Feature::Integers)) {
+    if let (Some(bound), [earlier @ .., last]) = (data_bound, route.passes())
+        && has_wide_input(route.task(), route.original())
+    {
+        route = Route::apply(route.original().clone(), &[earlier, &[bound, *last]].concat())?;
+    } else if let Some(bound) = data_bound.filter(|_| shape_of(route.task()).has(Feature::Integers)) {
         route.extend(bound)?;
     }
     obstacle(&route).map_or(Ok(route), Err)
+}
+
+/// Whether an integer input has been given a range that is still too wide to try, so that its bound must come first.
+fn has_wide_input(task: &Task, original: &Task) -> bool {
+    const MAX_TRIED: u64 = 1 << 24;
+    task.model.rules.values().flat_map(|rule| &rule.choices).any(|choice| {
+        let (sort, was) = (&task.model.terms.variable(*choice).sort, original.model.terms.variables().get(*choice));
+        matches!(sort, Sort::Range { .. })
+            && sort.size().is_none_or(|size| size > MAX_TRIED)
+            && was.is_some_and(|it| it.sort == Sort::Int)
+    })
 }
 
 /// The cheapest chain among those that leave the fewest features unaccepted, and how many it leaves.

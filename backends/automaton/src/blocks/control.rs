@@ -1,12 +1,13 @@
 //! Recovers control flow that a model keeps in variables, such as program counters.
 //!
 //! A point is replaced by one for each combination of values that its control variables can take
-//! there. Large blocks, slicing and guessing then work as they do on a structured program.
+//! there. Large blocks, slicing and guessing then work as they do on a structured program. One that
+//! starts at any value is *open* until it is first set, and stands for itself among those values.
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
-use rustc_hash::FxHashSet;
+use itertools::{Itertools, izip};
+use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_ir::{Op, Sort, TermId, Terms};
 
 use super::{BlockId, Extent, Graph, Origin, Point, Role, Sliced, Traversal, reduce};
@@ -43,6 +44,7 @@ struct Splitter<'a, 'h> {
     session: Session<'h>,
     /// For each old point.
     control: Vec<Vec<TermId>>,
+    may_be_open: bool,
     /// Each old point with values for its control variables, in order of discovery.
     cases: Vec<(PointId, Vec<TermId>, PointId)>,
     known: BTreeMap<(PointId, Vec<TermId>), PointId>,
@@ -50,14 +52,43 @@ struct Splitter<'a, 'h> {
 
 /// Puts the cases in the place of the graph's edges. `None` if that would not help.
 pub fn split(cx: &mut Context, graph: &mut Graph, sliced: &Sliced) -> Result<Option<Vec<Case>>> {
-    let control = control_variables(&cx.terms, &sliced.automaton);
+    let [closed, open] = [false, true].map(|may_be_open| control_variables(&cx.terms, &sliced.automaton, may_be_open));
+    let sets_open_one = sliced.automaton.edges.iter().filter(|edge| !edge.sources.is_empty()).any(|edge| {
+        let mut updates = sliced.automaton.variables[edge.target].iter().zip(&edge.updates);
+        updates.any(|(variable, update)| {
+            open[edge.target].contains(variable)
+                && !closed[edge.target].contains(variable)
+                && cx.terms.as_var(*update).is_none()
+        })
+    });
+    if sets_open_one && let Some(cases) = split_by(cx, graph, sliced, open, true)? {
+        return Ok(Some(cases));
+    }
+    split_by(cx, graph, sliced, closed, false)
+}
+
+fn split_by(
+    cx: &mut Context,
+    graph: &mut Graph,
+    sliced: &Sliced,
+    control: Vec<Vec<TermId>>,
+    may_be_open: bool,
+) -> Result<Option<Vec<Case>>> {
     if !sliced.automaton.is_linear() || control.iter().all(Vec::is_empty) {
         return Ok(None);
     }
     let session = Session::open(cx)?;
-    let mut splitter = Splitter { cx, graph, sliced, session, control, cases: Vec::new(), known: BTreeMap::new() };
+    let mut splitter =
+        Splitter { cx, graph, sliced, session, control, may_be_open, cases: Vec::new(), known: BTreeMap::new() };
     for _ in 0..MAX_TRIES {
-        match splitter.explore()? {
+        let exploration = splitter.explore()?;
+        tracing::debug!(
+            cases = splitter.cases.len(),
+            may_be_open,
+            is_complete = matches!(exploration, Exploration::Complete(_)),
+            "explored the control"
+        );
+        match exploration {
             Exploration::Complete(_) if splitter.cases.len() < sliced.automaton.points.len() => break,
             Exploration::Complete(blocks) if !splitter.divides(&blocks) => break,
             Exploration::Complete(blocks) => return splitter.install(&blocks).map(Some),
@@ -69,7 +100,7 @@ pub fn split(cx: &mut Context, graph: &mut Graph, sliced: &Sliced) -> Result<Opt
 }
 
 /// Truth values, and numbers that are only ever given constants or other such numbers.
-fn control_variables(terms: &Terms, automaton: &Automaton) -> Vec<Vec<TermId>> {
+fn control_variables(terms: &Terms, automaton: &Automaton, may_be_open: bool) -> Vec<Vec<TermId>> {
     let mut control = automaton.variables.clone();
     loop {
         let mut changed = false;
@@ -78,7 +109,9 @@ fn control_variables(terms: &Terms, automaton: &Automaton) -> Vec<Vec<TermId>> {
                 let allowed = edge.sources.first().map_or(&[][..], |source| &control[*source]);
                 let is_finite = match terms.sort(*variable) {
                     Sort::Bool => true,
-                    Sort::Int | Sort::Real | Sort::BitVec(_) => has_few_values(terms, *update, allowed),
+                    Sort::Int | Sort::Real | Sort::BitVec(_) => {
+                        may_be_open && edge.sources.is_empty() || has_few_values(terms, *update, allowed)
+                    }
                     _ => false,
                 };
                 if !is_finite && control[edge.target].contains(variable) {
@@ -114,6 +147,18 @@ fn has_few_values(terms: &Terms, term: TermId, allowed: &[TermId]) -> bool {
         }
     }
     true
+}
+
+/// Says that the branches of the term lead to a constant.
+fn is_set(terms: &mut Terms, term: TermId, known: &mut FxHashMap<TermId, TermId>) -> TermId {
+    match (terms.op(term), terms.operands(term)) {
+        _ if let Some(condition) = known.get(&term) => *condition,
+        (Op::Ite, &[test, then, otherwise]) => {
+            let [then, otherwise] = [then, otherwise].map(|branch| is_set(terms, branch, known));
+            *known.entry(term).or_insert(terms.ite(test, then, otherwise))
+        }
+        (op, _) => Terms::bool(matches!(op, Op::Const(_))),
+    }
 }
 
 impl Splitter<'_, '_> {
@@ -171,40 +216,59 @@ impl Splitter<'_, '_> {
         Some(self.graph.add_block(cx, edge, Origin::Parts(vec![part]), Extent::ONE_EDGE))
     }
 
-    /// The block's updates of its target's control variables.
-    fn control_updates(&self, block: BlockId) -> Vec<TermId> {
-        let edge = self.graph.edge(block);
+    /// The block's updates of its target's control variables, each with when it sets the variable.
+    fn control_updates(&mut self, block: BlockId) -> (Vec<TermId>, Vec<TermId>) {
+        let (edge, terms, mut known) = (self.graph.edge(block), &mut self.cx.terms, FxHashMap::default());
         let updates = self.graph.variables[edge.target].iter().zip(&edge.updates);
-        updates
-            .filter(|(variable, _)| self.control[edge.target].contains(variable))
-            .map(|(_, update)| *update)
-            .collect()
+        let with_condition = |(_, &update): (_, &TermId)| {
+            let is_closed = !self.may_be_open || *terms.sort(update) == Sort::Bool;
+            (update, if is_closed { Terms::TRUE } else { is_set(terms, update, &mut known) })
+        };
+        updates.filter(|(variable, _)| self.control[edge.target].contains(variable)).map(with_condition).unzip()
     }
 
-    /// The values that the block can give to those, or one too many of them.
+    /// Says that updates have this outcome.
+    fn gives(&mut self, (updates, are_set): &(Vec<TermId>, Vec<TermId>), outcome: &[TermId]) -> Vec<TermId> {
+        let terms = &mut self.cx.terms;
+        let parts = izip!(updates, are_set, outcome).map(|(update, is_set, value)| {
+            let same = terms.as_const(*value).is_some().then(|| terms.equal(*update, *value));
+            if let Some(same) = same { terms.and([*is_set, same]) } else { terms.not(*is_set) }
+        });
+        parts.collect()
+    }
+
+    /// The values that the block can give to its target's control variables, or one too many of them.
     fn outcomes(&mut self, block: BlockId) -> Result<Vec<Vec<TermId>>> {
-        let (updates, mut wanted) = (self.control_updates(block), vec![self.graph.edge(block).guard]);
-        if wanted[0] != Terms::FALSE && updates.iter().all(|update| self.cx.terms.as_const(*update).is_some()) {
-            return Ok(vec![updates]);
+        let (updates, edge) = (self.control_updates(block), self.graph.edge(block));
+        let (target, mut wanted) = (edge.target, vec![edge.guard]);
+        if wanted[0] != Terms::FALSE && updates.0.iter().all(|update| self.cx.terms.as_const(*update).is_some()) {
+            return Ok(vec![updates.0]);
         }
         let mut outcomes = Vec::new();
         while outcomes.len() <= MAX_OUTCOMES && self.session.satisfiable(self.cx, &wanted)? {
-            let values = self.session.values(self.cx, &updates)?;
-            let values = values.into_iter().map(|value| self.cx.terms.constant(value)).collect_vec();
-            let same = self.cx.equalities(&updates, &values);
+            let (values, are_set) =
+                (self.session.values(self.cx, &updates.0)?, self.session.values(self.cx, &updates.1)?);
+            let outcome = izip!(values, are_set, &self.control[target])
+                .map(
+                    |(value, is_set, variable)| {
+                        if is_set.is_true() { self.cx.terms.constant(value) } else { *variable }
+                    },
+                )
+                .collect_vec();
+            let same = self.gives(&updates, &outcome);
             wanted.push(self.cx.negation(&same));
-            outcomes.push(values);
+            outcomes.push(outcome);
         }
         Ok(outcomes)
     }
 
     /// The block as it enters one case of its target.
     fn ending_with(&mut self, block: BlockId, values: Vec<TermId>) -> BlockId {
-        let old = self.graph.edge(block).clone();
-        let mut guards = self.cx.equalities(&self.control_updates(block), &values);
+        let (old, updates) = (self.graph.edge(block).clone(), self.control_updates(block));
+        let mut guards = self.gives(&updates, &values);
         guards.push(old.guard);
         let (variables, updates) = (self.graph.variables[old.target].iter().copied().zip(old.updates))
-            .filter(|(variable, _)| !self.control[old.target].contains(variable))
+            .filter(|(variable, _)| !self.control[old.target].contains(variable) || values.contains(variable))
             .unzip();
         let target = match self.known.get(&(old.target, values.clone())) {
             _ if old.target == ERROR => ERROR,

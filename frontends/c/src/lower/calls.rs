@@ -2,7 +2,7 @@
 
 use std::iter::{successors, zip};
 
-use tribunal_ir::{Action, CallSite, LocationKind, ProcedureId, Scope, TermId, Terms, VarId};
+use tribunal_ir::{Action, CallSite, LocationKind, ProcedureId, TermId, Terms, VarId};
 
 use super::Lowering;
 use super::expressions::Value;
@@ -82,9 +82,9 @@ impl<'a> Lowering<'a> {
         self.step.point.context = outer;
         let key = |(cell, place): (super::places::Cell, &Place)| {
             let part = Part::Member(cell.path);
+            place.root().filter(|variable| !self.code.variables[*variable].escapes)?;
             self.known.widen(cell.root, &part, |it| it.has_offsets = place.ty.pointee().is_some());
-            let slot = self.slot(cell.root, &part);
-            (slot.is_scalar && slot.scope != Scope::Shared).then_some((cell.root, part))
+            self.slot(cell.root, &part).is_scalar.then_some((cell.root, part))
         };
         zip(cells, places).map(key).collect()
     }

@@ -1,6 +1,6 @@
 //! Where the jumps of one body lead.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Body, Instruction, Label};
 
@@ -9,6 +9,7 @@ pub struct Flow {
     positions: FxHashMap<Label, usize>,
     /// For each line, from how many places a run may come to it.
     arrivals: Vec<u32>,
+    heads: FxHashSet<usize>,
 }
 
 impl Flow {
@@ -18,12 +19,15 @@ impl Flow {
             _ => None,
         });
         let (mut flow, mut pending) =
-            (Flow { positions: labels.collect(), arrivals: vec![0; lines.len() + 1] }, vec![0]);
+            (Flow { positions: labels.collect(), arrivals: vec![0; lines.len() + 1], heads: FxHashSet::default() }, vec![0]);
         while let Some(position) = pending.pop() {
             flow.arrivals[position] += 1;
             match lines.get(position).filter(|_| flow.arrivals[position] == 1).map(|line| &line.instruction) {
                 None | Some(Instruction::Stop(_)) => {}
-                Some(Instruction::Jump(label)) => pending.push(flow.position(*label)),
+                Some(Instruction::Jump(label)) => {
+                    pending.push(flow.position(*label));
+                    flow.heads.extend(pending.last().filter(|target| **target <= position));
+                }
                 Some(Instruction::Branch(_, labels)) => pending.extend(labels.map(|label| flow.position(label))),
                 Some(_) => pending.push(position + 1),
             }
@@ -33,6 +37,11 @@ impl Flow {
 
     pub fn position(&self, label: Label) -> usize {
         self.positions[&label]
+    }
+
+    /// Whether a jump leads back to it.
+    pub fn is_head(&self, position: usize) -> bool {
+        self.heads.contains(&position)
     }
 
     pub fn is_join(&self, position: usize) -> bool {

@@ -100,6 +100,8 @@ pub struct Knowledge {
     pub recursive: IndexSet<FunctionId>,
     /// The procedures with a local whose address is taken.
     pub lenders: IndexSet<ContextId>,
+    /// The objects that another procedure than their owner uses.
+    pub lent: IndexSet<Root>,
     /// Each thread but the first, by the call that creates it, its function, and how many such came before.
     pub threads: IndexSet<(ContextId, usize, FunctionId, usize)>,
 }

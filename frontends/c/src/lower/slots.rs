@@ -32,20 +32,23 @@ impl Lowering<'_> {
         }
     }
 
+    /// An object is a local for as long as only the procedure that owns it is seen to use it.
     fn is_global(&mut self, root: Root) -> bool {
-        let has_one_frame = !self.code.has_threads && self.known.recursive.is_empty() && !self.known.is_large;
-        match (root, self.storage(root)) {
-            (_, Storage::Static | Storage::External) => true,
-            (Root::Variable(context, id), _) if self.code.variables[id].escapes => {
-                let host = self.known.host(context);
-                if let Origin::Procedure(_) = self.known.contexts[host].origin {
-                    learn(&mut self.known.lenders, host, &mut self.known.has_grown);
-                }
-                !has_one_frame
-            }
-            (Root::Heap(..), _) => !has_one_frame,
-            _ => false,
+        let (Root::Variable(context, id) | Root::Heap(context, id, _)) = root else { return true };
+        let (owner, variable) = (self.known.host(context), &self.code.variables[id]);
+        let is_in_procedure = matches!(self.known.contexts[owner].origin, Origin::Procedure(_));
+        match variable.storage {
+            Storage::Static | Storage::External => return true,
+            Storage::Heap { .. } if is_in_procedure => return true,
+            Storage::Heap { .. } => {}
+            _ if !variable.escapes => return false,
+            _ if is_in_procedure => _ = learn(&mut self.known.lenders, owner, &mut self.known.has_grown),
+            _ => {}
         }
+        if self.known.host(self.step.point.context) != owner {
+            learn(&mut self.known.lent, root, &mut self.known.has_grown);
+        }
+        self.known.lent.contains(&root)
     }
 
     fn name(&self, root: Root, part: &Part) -> (String, Span) {
@@ -73,6 +76,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn slot(&mut self, root: Root, part: &Part) -> Slot {
+        let scope = if self.is_global(root) { Scope::Shared } else { Scope::Mover(0) };
         if let Some(slot) = self.slots.get(&(root, part.clone())) {
             return slot.clone();
         }
@@ -92,8 +96,7 @@ impl Lowering<'_> {
             Storage::External => it.is_scrambled = true,
             _ => {}
         });
-        let ((name, span), scope) =
-            (self.name(root, part), if self.is_global(root) { Scope::Shared } else { Scope::Mover(0) });
+        let (name, span) = self.name(root, part);
         let mut fields = vec![(name.clone(), ty.cell().integer().unwrap_or(TARGET))];
         fields.extend(contents.has_offsets.then(|| (format!("offset({name})"), Integer::OFFSET)));
         let mut slot = Slot { scope, vars: Vec::new(), is_pointer, is_scalar: cells == Some(1) };

@@ -14,6 +14,7 @@ use super::Lowering;
 use super::expressions::Value;
 use super::knowledge::ContextId;
 use crate::Extent;
+use crate::code::Body;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Point {
@@ -170,9 +171,11 @@ impl Lowering<'_> {
         if let Some(known) = self.locations.get(&point) {
             return *known;
         }
-        let lines = &self.body(point.context).0.lines;
+        let (Body { lines, .. }, flow) = self.body(point.context);
         let span = lines.get(point.line).or(lines.last()).map_or_else(Span::default, |line| self.span(&line.extent));
         let location = self.model.add_location(self.procedure(), format!("line {}", span.line), span);
+        // No pass merges away a location with a hint, so a loop's invariant is stated where its source has its head.
+        self.model.locations[location].hints.invariants.extend(flow.is_head(point.line).then_some(Terms::TRUE));
         self.locations.insert(point, location);
         self.pending.push(Step::new(location, point));
         location

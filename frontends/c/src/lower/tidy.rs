@@ -69,7 +69,7 @@ impl Lowering<'_> {
             let Action::Goto(next) = rule.movers[0].action else { return true };
             let is_skipped = is_empty
                 && exits[at] == 1
-                && !kept.contains(&at)
+                && !kept.contains(&at) && self.model.locations[at].hints.invariants.is_empty()
                 && !faults.contains(&next)
                 && end(&mut skipped, next) != at;
             skipped.extend(is_skipped.then_some((at, next)));
