@@ -193,7 +193,9 @@ impl<'a, 'h: 'a> View<'a, 'h> {
             self.labels = match if traded.is_some() { traded } else { self.schedule.run(cx, work)? } {
                 None => None,
                 Some(Outcome::Safe(_)) if self.squared.is_some() => return Err(Stop::Failed("no run is deep".into())),
-                Some(Outcome::Violated(_)) if self.only_proves => return Err(Stop::Failed("a counter may wrap".into())),
+                Some(Outcome::Violated(_)) if self.only_proves => {
+                    return Err(Stop::Failed("a counter may wrap".into()));
+                }
                 Some(Outcome::Violated(mut derivation)) => {
                     derivation = self.squared.map(|squared| squared.unfold(&derivation)).unwrap_or(Ok(derivation))?;
                     self.numeric.inspect(|numeric| numeric.restore(&cx.terms, &mut derivation));

@@ -22,8 +22,11 @@ pub fn unwrapped(cx: &mut Context, automaton: &Automaton) -> Option<Automaton> {
                 operands.first()?;
                 let term = normalise(terms, op, operands).unwrap_or_else(|| terms.apply(op.clone(), operands));
                 // What is chosen takes every value, so it does wrap.
-                let is_counted = |terms: &Terms| free_variables(terms, [term]).iter().all(|it| !edge.choices.contains(it));
-                let Some((value, when)) = without_wrap(terms, term).filter(|_| is_counted(terms)) else { return Some(term) };
+                let is_counted =
+                    |terms: &Terms| free_variables(terms, [term]).iter().all(|it| !edge.choices.contains(it));
+                let Some((value, when)) = without_wrap(terms, term).filter(|_| is_counted(terms)) else {
+                    return Some(term);
+                };
                 wraps.push(when);
                 Some(value)
             });

@@ -47,7 +47,7 @@ pub trait Domain {
 
     fn bad(&mut self) -> Result<Vec<Self::Element>, Unknown>;
 
-    /// What the model's hints say is never reached. They are guesses like any other.
+    /// What the model's hints, or the forward run, say is never reached. They are guesses like any other.
     fn hinted(&mut self) -> Result<Vec<Self::Element>, Unknown> {
         Ok(Vec::new())
     }

@@ -63,6 +63,10 @@ impl Indexed<'_> {
         indices.extend(
             cells::indices(terms, formula).into_iter().filter(|it| is_state(it) || terms.as_const(*it).is_some()),
         );
+        for (position, at) in (0..).zip(threads).filter(|it| *it.1 != self.index_location) {
+            let identities = self.view.model.procedure_at(*at).locals.iter().filter(|it| self.identities.contains(it));
+            indices.extend(identities.map(|local| terms.read(Scope::Mover(position), *local)));
+        }
         let (indices, formula) = (indices.into_iter().unique().collect_vec(), terms.and([formula, distinct]));
         self.splitter.cases(
             terms,

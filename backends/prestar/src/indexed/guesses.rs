@@ -1,7 +1,8 @@
 //! Guesses: as few of an element's threads, indices and literals as the small instances never show together.
 
 use itertools::Itertools;
-use tribunal_ir::{LocationId, Op, Scope, TermId, Value};
+use smallvec::SmallVec;
+use tribunal_ir::{LocationId, Op, Scope, Sort, TermId, Terms, Value};
 
 use super::instance::SMALL;
 use super::{Element, Indexed};
@@ -26,12 +27,11 @@ impl Indexed<'_> {
             rows.map(|(picks, indices)| picks.into_iter().chain(indices).collect::<Picks>()).collect()
         });
         let work = sightings.evaluate(cube, |id, picks, literal| {
-            let index = |op: &Op| match *op {
-                Op::Var(Scope::Mover(position), var) if var == self.index => Some(Value::int(picks[position as usize])),
-                _ => None,
-            };
+            let index =
+                |position: usize| (Op::Var(Scope::Mover(position as u32), self.index), Value::int(picks[position]));
+            let indices: SmallVec<[_; MAX_GUESSED]> = (real.len()..picks.len()).map(index).collect();
             let scene = Scene::new(&instance.states[id], picks);
-            instance.semantics.value_with(view, scene, literal, index).is_some_and(|value| value.is_true())
+            instance.semantics.value_with(view, scene, literal, &indices).is_some_and(|value| value.is_true())
         });
         instance.semantics.spend(work);
         sightings.find(cube)
@@ -72,6 +72,34 @@ impl Indexed<'_> {
             }
         }
         None
+    }
+
+    /// How a thread's count never stands to a shared one, or to that of another thread, as tickets never agree.
+    /// A search would meet these only within ever larger elements.
+    pub(super) fn unseen_comparisons(&mut self) -> Vec<Element> {
+        let (view, mut cubes) = (&mut self.view, Vec::new());
+        let is_count = |terms: &Terms, it: TermId| {
+            *terms.sort(it) == Sort::Int && terms.as_var(it).is_some_and(|(_, var)| self.counting.contains(&var))
+        };
+        let shared = view.shared.iter().copied().filter(|it| is_count(&view.terms, *it)).collect_vec();
+        let produced = self.variants.iter().flat_map(|variant| &variant.rewrite.produced);
+        for at in produced.map(|(_, atom)| atom.location).sorted().dedup() {
+            for (own, other) in view.atom(at, 0).values.into_iter().zip(view.atom(at, 1).values) {
+                if is_count(&view.terms, own) {
+                    cubes.push((vec![at, at], view.terms.equal(own, other)));
+                    let pairs = shared.iter().flat_map(|global| [(own, *global), (*global, own)]);
+                    cubes.extend(pairs.map(|(low, high)| (vec![at], view.terms.less(low, high))));
+                }
+            }
+        }
+        cubes.retain(|(threads, literal)| {
+            self.sighting(threads, &[]).is_some() && self.sighting(threads, &[*literal]).is_none()
+        });
+        cubes
+            .into_iter()
+            .take(MAX_PARTS)
+            .filter_map(|(threads, literal)| self.element(threads, vec![literal]))
+            .collect()
     }
 
     /// The literals to choose from, and those that keep its indices among the processes. Every guess

@@ -25,7 +25,7 @@ use tribunal_ir::cover::{Cover, Tally};
 use tribunal_ir::evidence::Trace;
 use tribunal_ir::logic::step::fresh;
 use tribunal_ir::view::{Bounds, Net, Rewriting};
-use tribunal_ir::{Feature, Id, LocationId, Op, Pattern, Scope, Shape, Sort, TermId, Terms, VarId};
+use tribunal_ir::{Feature, Id, LocationId, Op, Pattern, Scope, Shape, Sort, TermId, Terms, VarId, text};
 use tribunal_plugin::{Host, Unknown};
 
 use crate::domain::{Domain, Forward, StateId};
@@ -55,6 +55,8 @@ pub struct Indexed<'a> {
     /// The locations at which there always is a thread.
     occupied: Vec<LocationId>,
     counting: FxHashSet<VarId>,
+    /// The locals by which threads find their own cells.
+    identities: FxHashSet<VarId>,
     tallies: Vec<Tally>,
     skeleton: Net,
     pruning: Pruning,
@@ -114,6 +116,7 @@ impl<'a> Indexed<'a> {
             index: view.terms.declare("i", Sort::Int),
             other: fresh(&mut view.terms, "other", Sort::Int),
             counting: variants::counting(&view, &variants),
+            identities: variants::identities(&view),
             tallies: tallies::find(&view),
             solver: General::new(host.solver()?),
             splitter: Splitter::default(),
@@ -204,7 +207,7 @@ impl Domain for Indexed<'_> {
     }
 
     fn hinted(&mut self) -> Result<Vec<Element>, Unknown> {
-        let mut found = Vec::new();
+        let mut found = self.unseen_comparisons();
         for (at, location) in self.view.model.locations.iter() {
             for &hint in &location.hints.invariants {
                 let is_foreign =
@@ -232,7 +235,12 @@ impl Domain for Indexed<'_> {
     }
 
     fn guess(&mut self, element: &Element) -> Result<Option<Element>, Unknown> {
-        Ok(self.unseen_part(element))
+        let guess = self.unseen_part(element);
+        if let Some(Element { configuration: it, .. }) = &guess {
+            let show = |literal: &TermId| text::infix(&self.view.terms, *literal, &|_| None);
+            tracing::trace!(threads = ?it.threads, "guessed that never {}", it.cube.iter().map(show).join(" && "));
+        }
+        Ok(guess)
     }
 
     fn take_back(&mut self, guess: &Element) {

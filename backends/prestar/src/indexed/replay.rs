@@ -92,7 +92,7 @@ impl Indexed<'_> {
                 for leaf in view.terms.subterms([condition]) {
                     let is_index =
                         matches!(*view.terms.op(leaf), Op::Var(Scope::Mover(it), _) if it as usize >= real.len());
-                    let value = instance.semantics.leaf(view, Scene::new(state, picks), view.terms.op(leaf));
+                    let value = instance.semantics.leaf(view, Scene::new(state, picks), view.terms.op(leaf)).cloned();
                     value.filter(|_| !is_index).into_iter().for_each(|it| rewriter.set(leaf, view.terms.constant(it)));
                 }
                 let formula = rewriter.rewrite(&mut view.terms, condition, instances);

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tribunal_ir::view::{Rewrite, Rewriting};
-use tribunal_ir::{Op, Rewriter, Sort, TermId, Terms, Value, VarId};
+use tribunal_ir::{Op, Rewriter, Scope, Sort, TermId, Terms, Value, VarId};
 
 use super::cells::{Definition, Definitions, plain, with_witnesses};
 
@@ -114,6 +114,17 @@ pub fn extent(view: &Rewriting) -> Option<TermId> {
         _ => None,
     });
     ends.filter(|end| view.shared.contains(end)).sorted().dedup_with_count().max().map(|(_, end)| end)
+}
+
+/// The locals that are used as indices.
+pub fn identities(view: &Rewriting) -> FxHashSet<VarId> {
+    let terms = &view.terms;
+    let accesses = terms.ids().filter(|term| matches!(terms.op(*term), Op::Select | Op::Store));
+    let indices = accesses.filter_map(|access| terms.as_var(terms.operands(access)[1]));
+    indices
+        .filter(|(scope, var)| *scope != Scope::Shared && terms.variable(*var).sort.carrier() == Sort::Int)
+        .map(|it| it.1)
+        .collect()
 }
 
 /// The variables that hold what arithmetic makes, as tickets and clocks do, and not labels.

@@ -105,7 +105,7 @@ impl Run {
         for leaf in view.terms.subterms([term]) {
             self.semantics.spend(60);
             if let Some(value) = self.semantics.leaf(view, scene, view.terms.op(leaf)) {
-                rewriter.set(leaf, view.terms.constant(value));
+                rewriter.set(leaf, view.terms.constant(value.clone()));
             }
         }
         rewriter.substitute(&mut view.terms, term)

@@ -4,6 +4,7 @@ pub mod configuration;
 pub mod constraints;
 mod forward;
 pub mod general;
+mod glance;
 mod graph;
 mod order;
 pub mod sightings;

@@ -11,6 +11,7 @@ use tribunal_ir::view::{Participant, Rewrite, Rewriting};
 use tribunal_ir::{Evaluator, Id, LocationId, Op, RBig, Scope, TermId, ThreadId, Value, VarId};
 
 use super::configuration::{Picks, find_matching};
+use super::glance::glance;
 use crate::domain::StateId;
 
 #[derive(Clone)]
@@ -84,7 +85,7 @@ impl Semantics {
         self.effort.set(self.effort.get() + effort);
     }
 
-    pub fn leaf(&self, view: &Rewriting, Scene { state, picks, choices }: Scene, op: &Op) -> Option<Value> {
+    pub fn leaf<'s>(&self, view: &Rewriting, Scene { state, picks, choices }: Scene<'s>, op: &Op) -> Option<&'s Value> {
         let value = match *op {
             Op::Var(Scope::Mover(mover), var) => {
                 let atom = *picks.get(mover as usize)?;
@@ -96,24 +97,22 @@ impl Semantics {
             },
             _ => return None,
         };
-        Some(value.clone())
+        Some(value)
     }
 
     /// `None` if the term reads what the scene lacks.
     pub fn value(&self, view: &Rewriting, scene: Scene, term: TermId) -> Option<Value> {
-        self.value_with(view, scene, term, |_| None)
+        self.value_with(view, scene, term, &[])
     }
 
-    /// `own` has the first say on each leaf.
-    pub fn value_with(
-        &self,
-        view: &Rewriting,
-        scene: Scene,
-        term: TermId,
-        own: impl Fn(&Op) -> Option<Value>,
-    ) -> Option<Value> {
-        self.spend(60);
-        self.evaluator.borrow_mut().eval(&view.terms, term, |op| own(op).or_else(|| self.leaf(view, scene, op))).ok()
+    /// `own` gives the values of further leaves.
+    pub fn value_with(&self, view: &Rewriting, scene: Scene, term: TermId, own: &[(Op, Value)]) -> Option<Value> {
+        let leaf = |op: &Op| own.iter().find(|it| it.0 == *op).map(|it| &it.1).or_else(|| self.leaf(view, scene, op));
+        self.spend(20);
+        glance(&view.terms, term, &leaf).or_else(|| {
+            self.spend(60);
+            self.evaluator.borrow_mut().eval(&view.terms, term, |op| leaf(op).cloned()).ok()
+        })
     }
 
     pub fn is_bad(&self, view: &Rewriting, state: &State) -> bool {

@@ -18,8 +18,10 @@ impl Flow {
             Instruction::Label(label) => Some((label, position)),
             _ => None,
         });
-        let (mut flow, mut pending) =
-            (Flow { positions: labels.collect(), arrivals: vec![0; lines.len() + 1], heads: FxHashSet::default() }, vec![0]);
+        let (mut flow, mut pending) = (
+            Flow { positions: labels.collect(), arrivals: vec![0; lines.len() + 1], heads: FxHashSet::default() },
+            vec![0],
+        );
         while let Some(position) = pending.pop() {
             flow.arrivals[position] += 1;
             match lines.get(position).filter(|_| flow.arrivals[position] == 1).map(|line| &line.instruction) {

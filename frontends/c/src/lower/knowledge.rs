@@ -67,6 +67,8 @@ pub enum Size {
 pub enum Part {
     /// The integers or pointers that this path of members leads to, through any arrays.
     Member(Vec<usize>),
+    /// For each of those, whether nothing has been stored in it.
+    IsUnset(Vec<usize>),
     /// How many cells the object has.
     Length,
     IsMade,

@@ -9,6 +9,7 @@ mod flow;
 mod heap;
 mod integers;
 mod knowledge;
+mod lifetimes;
 mod places;
 mod pointers;
 mod properties;
@@ -19,7 +20,7 @@ mod tidy;
 mod walk;
 mod words;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use tribunal_cpp::Preprocessed;
 use tribunal_ir::{LocationId, Model, ProcedureId, Span, System};
@@ -64,7 +65,7 @@ struct Lowering<'a> {
     locations: FxHashMap<Point, LocationId>,
     sinks: IndexMap<(ProcedureId, Sink), LocationId>,
     /// For each file and line with an assertion, where a step through it starts.
-    assertions: IndexMap<(u32, u32), (Span, IndexSet<LocationId>)>,
+    assertions: IndexMap<(u32, u32), (Span, Vec<LocationId>)>,
 
     step: Step,
     pending: Vec<Step>,

@@ -207,11 +207,22 @@ impl Lowering<'_> {
     }
 
     pub(super) fn load_from(&mut self, cells: &[Cell]) -> Option<Value> {
-        cells.iter().fold(None, |other, cell| {
-            let own =
-                self.only_if(cell.when, |this| this.read(cell.root, &Part::Member(cell.path.clone()), cell.offset));
-            Some(other.map_or(own.clone(), |other| self.choose(cell.when, own, other)))
+        cells.iter().fold(None, |other, Cell { when, root, path, offset, .. }| {
+            let own = self.only_if(*when, |this| {
+                if let Some(flag) = this.unset_flag(*root, path)
+                    && let Value::Number(is_unset) = this.read(*root, &flag, *offset)
+                {
+                    let is_unset = is_unset.truth(&mut this.model.terms);
+                    this.cut_if(is_unset, "in a program with threads, a read of memory that was never written");
+                }
+                this.read(*root, &Part::Member(path.clone()), *offset)
+            });
+            Some(other.map_or(own.clone(), |other| self.choose(*when, own, other)))
         })
+    }
+
+    fn unset_flag(&self, root: Root, path: &[usize]) -> Option<Part> {
+        Some(Part::IsUnset(path.to_vec())).filter(|flag| self.known.has(root, flag))
     }
 
     pub(super) fn assign(&mut self, place: &Place, value: Value) {
@@ -220,6 +231,12 @@ impl Lowering<'_> {
     }
 
     pub(super) fn store_in(&mut self, cells: &[Cell], value: &Value) {
-        cells.iter().for_each(|it| self.write(it.root, &Part::Member(it.path.clone()), it.offset, it.when, value));
+        for Cell { when, root, path, offset, .. } in cells {
+            self.write(*root, &Part::Member(path.clone()), *offset, *when, value);
+            if let Some(flag) = self.unset_flag(*root, path) {
+                let no = Value::Number(self.constant(Integer::BOOL, 0));
+                self.write(*root, &flag, *offset, *when, &no);
+            }
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The properties of a program, and what their verdicts assume.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use tribunal_cpp::Preprocessed;
 use tribunal_ir::{Claim, LocationId, Pattern, Property, Span, System, Terms};
@@ -13,11 +13,11 @@ pub const UNREACH_CALL: &str = "unreach-call";
 pub const TERMINATION: &str = "termination";
 const ERRORS: &str = "errors";
 
-pub fn assertions(text: &Preprocessed, code: &Code) -> IndexMap<(u32, u32), (Span, IndexSet<LocationId>)> {
+pub fn assertions(text: &Preprocessed, code: &Code) -> IndexMap<(u32, u32), (Span, Vec<LocationId>)> {
     let lines = code.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.lines);
     let failures = lines.filter(|line| matches!(line.instruction, Instruction::Stop(Stop::Assertion)));
     let spans = failures.map(|line| Span { column: 1, ..text.span(line.extent.start) }).sorted();
-    spans.map(|span| ((span.file, span.line), (span, IndexSet::new()))).collect()
+    spans.map(|span| ((span.file, span.line), (span, Vec::new()))).collect()
 }
 
 fn at(location: &LocationId) -> Pattern {
@@ -54,7 +54,7 @@ impl Lowering<'_> {
                 format!("assert:{}:{line}", self.model.files[file as usize])
             };
             let property = never(name, &|sink| *sink == Sink::Assertion(file, line));
-            Property { span: *span, subjects: vec![subjects.iter().map(at).collect()], ..property }
+            Property { span: *span, subjects: vec![subjects.iter().unique().map(at).collect()], ..property }
         });
         let unreach_call = (wants_unreach_call || self.code.has_error_function)
             .then(|| never(UNREACH_CALL.into(), &|sink| *sink == Sink::ReachError));

@@ -7,8 +7,7 @@ use super::arithmetic::Scalar;
 use super::expressions::Value;
 use super::knowledge::{Contents, NUMBER, Origin, Part, Root, Size, UNSET, learn};
 use super::pointers::{Pointer, TARGET};
-use super::step::{Choice, Step};
-use crate::code::{Instruction, Storage, VariableId};
+use crate::code::Storage;
 use crate::types::{Integer, Type};
 
 /// Longer arrays are left to the solver's theory. Threads are mostly searched state by state, which needs vectors.
@@ -64,7 +63,7 @@ impl Lowering<'_> {
             Root::Atomic => ("atomic".into(), Span::default()),
         };
         match part {
-            Part::Member(path) => (0..path.len()).for_each(|depth| {
+            Part::Member(path) | Part::IsUnset(path) => (0..path.len()).for_each(|depth| {
                 let field = &self.code.fields(self.type_at(root, &path[..depth]).cell())[path[depth]].0;
                 name.extend([".", field].into_iter().filter(|_| !field.is_empty()));
             }),
@@ -72,7 +71,7 @@ impl Lowering<'_> {
             Part::IsMade => name = format!("made({name})"),
             Part::IsFreed => name = format!("freed({name})"),
         }
-        (name, span)
+        (if let Part::IsUnset(_) = part { format!("unset({name})") } else { name }, span)
     }
 
     pub(super) fn slot(&mut self, root: Root, part: &Part) -> Slot {
@@ -81,13 +80,17 @@ impl Lowering<'_> {
             return slot.clone();
         }
         let (size, storage) = (self.size(root), self.storage(root));
-        let (ty, cells) = match (part, size) {
-            (Part::Member(path), Size::Fixed(cells)) => {
-                (self.type_at(root, path), cells.checked_mul(self.spread(root, path)))
+        let cells = match (part, size) {
+            (Part::Member(path) | Part::IsUnset(path), Size::Fixed(cells)) => {
+                cells.checked_mul(self.spread(root, path))
             }
-            (Part::Member(path), _) => (self.type_at(root, path), None),
-            (Part::Length, _) => (Type::OFFSET, Some(1)),
-            (Part::IsMade | Part::IsFreed, _) => (Type::Integer(Integer::BOOL), (size != Size::Pool).then_some(1)),
+            (Part::Member(_) | Part::IsUnset(_), _) | (Part::IsFreed, Size::Pool) => None,
+            _ => Some(1),
+        };
+        let ty = match part {
+            Part::Member(path) => self.type_at(root, path),
+            Part::Length => Type::OFFSET,
+            _ => Type::Integer(Integer::BOOL),
         };
         let is_pointer = ty.cell().pointee().is_some();
         let contents = self.known.widen(root, part, |it| match storage {
@@ -145,12 +148,12 @@ impl Lowering<'_> {
         }
     }
 
-    fn filled(&mut self, var: VarId, cell: TermId) -> TermId {
+    pub(super) fn filled(&mut self, var: VarId, cell: TermId) -> TermId {
         let sort = self.model.terms.variable(var).sort.carrier();
         if sort.index_and_element().is_some() { self.model.terms.apply(Op::Fill(sort), &[cell]) } else { cell }
     }
 
-    fn current(&mut self, scope: Scope, var: VarId) -> TermId {
+    pub(super) fn current(&mut self, scope: Scope, var: VarId) -> TermId {
         match self.step.writes.get(&(scope, var)) {
             Some(written) => *written,
             None if self.step.is_initial => {
@@ -248,73 +251,5 @@ impl Lowering<'_> {
         }
         self.step.values.remove(&slot.vars[0].0);
         self.step.values.extend((slot.is_scalar && when == Terms::TRUE).then(|| (slot.vars[0].0, value.clone())));
-    }
-
-    pub(super) fn declare(&mut self, variable: VariableId, is_zeroed: bool) {
-        let root = self.root(variable);
-        if self.known.has(root, &Part::Length) {
-            let cells = self.cells(&self.code.variables[variable].ty);
-            self.write_number(root, &Part::Length, cells);
-        }
-        self.renew(root, None, is_zeroed);
-    }
-
-    /// Gives zero or any value to the parts that the program uses: of the whole object, or of one of its cells.
-    pub(super) fn renew(&mut self, root: Root, block: Option<Scalar>, is_zeroed: bool) {
-        for part in Vec::from_iter(self.known.parts.get(&root).into_iter().flat_map(|parts| parts.keys().cloned())) {
-            let Part::Member(path) = &part else { continue };
-            let (ty, spread) = (self.type_at(root, path).cell().clone(), self.spread(root, path));
-            let (slot, zero) = (self.slot(root, &part), self.constant(Integer::OFFSET, 0));
-            let is_single = slot.is_scalar || block.is_some() && spread == 1;
-            let value = match ty.integer() {
-                _ if is_zeroed => Some(self.zero(&ty)),
-                None if slot.is_scalar => Some(self.any_pointer(None)),
-                None => Some(Value::Pointer(self.pointer_to(UNSET))),
-                Some(ty) => is_single.then(|| Value::Number(self.any_number(None, ty, ty))),
-            };
-            match value {
-                Some(value) if is_single => self.write(root, &part, block.unwrap_or(zero), Terms::TRUE, &value),
-                // The cells of a pool that are not yet in use need no new values after its first allocation.
-                value => {
-                    let is_first = block.map_or(Terms::TRUE, |block| self.equals(block, Integer::OFFSET, 0));
-                    self.fill(root, &part, is_first, value);
-                }
-            }
-        }
-    }
-
-    fn fill(&mut self, root: Root, part: &Part, when: TermId, value: Option<Value>) {
-        let (cells, slot) = (value.map(|value| self.admit(root, part, &value)), self.slot(root, part));
-        self.note_access(&slot);
-        for (position, &(var, _)) in slot.vars.iter().enumerate() {
-            let new = if let Some(cells) = &cells {
-                self.filled(var, cells[position])
-            } else {
-                self.known.widen(root, part, |it| it.is_scrambled = true);
-                let choice = self.model.terms.declare("*", self.model.terms.variable(var).sort.clone());
-                self.step.choices.push(Choice { var: choice, fits: Terms::TRUE, is_input: false });
-                self.model.terms.var(choice)
-            };
-            let old = self.current(slot.scope, var);
-            self.step.writes.insert((slot.scope, var), self.model.terms.ite(when, new, old));
-        }
-    }
-
-    /// Runs the initialisers of the parts that the program uses.
-    pub(super) fn initialise_statics(&mut self) {
-        self.step = Step { is_initial: true, ..self.step.clone() };
-        for line in &self.code.start.lines {
-            let Instruction::Assign(place, value) = &line.instruction else { continue };
-            self.step.extents = vec![line.extent.clone()];
-            let mut cells = self.locate(place, false);
-            cells.retain(|cell| self.known.has(cell.root, &Part::Member(cell.path.clone())));
-            if !cells.is_empty() {
-                let value = self.value(value);
-                self.store_in(&cells, &value);
-            }
-        }
-        for initial in &mut self.model.initial_values {
-            initial.value = self.step.writes.get(&(initial.scope, initial.var)).copied().unwrap_or(initial.value);
-        }
     }
 }

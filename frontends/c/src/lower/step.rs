@@ -119,8 +119,13 @@ impl Lowering<'_> {
     pub(super) fn stop_if(&mut self, condition: TermId, sink: Sink) {
         let guard = self.model.terms.and([self.step.guard, self.step.within, condition]);
         if guard != Terms::FALSE {
-            let (span, target) = (self.here(), self.sink(sink));
-            let rule = Rule { guard, span, ..self.rule(Action::Goto(target)) };
+            let (span, target) = (self.here(), self.sink(sink.clone()));
+            let mut rule = Rule { guard, span, ..self.rule(Action::Goto(target)) };
+            match sink {
+                Sink::Assertion(..) => rule.label = "the assertion fails".into(),
+                Sink::Error(error) => rule.label = format!("{error} in {}", rule.label),
+                _ => {}
+            }
             self.drafts.push(Draft { rule, choices: self.step.choices.clone() });
         }
         let denial = self.model.terms.not(condition);

@@ -14,7 +14,7 @@ impl Lowering<'_> {
         (0..MAX_ROUNDS).take_while(|_| self.drop_dead_stores()).count();
         let drafts = std::mem::take(&mut self.drafts);
         let rules = drafts.into_iter().map(|draft| self.with_choices(draft)).collect();
-        self.model.rules = self.without_empty_steps(rules).into();
+        self.drop_empty_steps(rules);
         self.drop_unused_locals();
     }
 
@@ -54,7 +54,7 @@ impl Lowering<'_> {
         rule
     }
 
-    fn without_empty_steps(&mut self, mut rules: Vec<Rule>) -> Vec<Rule> {
+    fn drop_empty_steps(&mut self, mut rules: Vec<Rule>) {
         let mut exits = self.model.locations.map(|_| 0);
         rules.iter().for_each(|rule| exits[rule.movers[0].at] += 1);
         let entries = self.model.procedures.values().map(|procedure| procedure.entry);
@@ -69,23 +69,41 @@ impl Lowering<'_> {
             let Action::Goto(next) = rule.movers[0].action else { return true };
             let is_skipped = is_empty
                 && exits[at] == 1
-                && !kept.contains(&at) && self.model.locations[at].hints.invariants.is_empty()
+                && !kept.contains(&at)
+                && self.model.locations[at].hints.invariants.is_empty()
                 && !faults.contains(&next)
                 && end(&mut skipped, next) != at;
             skipped.extend(is_skipped.then_some((at, next)));
             !is_skipped
         });
-        for rule in &mut rules {
-            if let Action::Goto(next) = &mut rule.movers[0].action {
-                *next = end(&mut skipped, *next);
+        self.model.rules = rules.into();
+        self.drop_locations(skipped);
+    }
+
+    /// Each gives way to the one that it leads to.
+    fn drop_locations(&mut self, mut skipped: FxHashMap<LocationId, LocationId>) {
+        let (model, mut numbers) = (&mut self.model, FxHashMap::default());
+        let old = std::mem::take(&mut model.locations);
+        for (id, location) in old.ids().zip(old.into_values()).filter(|it| !skipped.contains_key(&it.0)) {
+            numbers.insert(id, model.locations.push(location));
+        }
+        let mut renumber = |at: &mut LocationId| *at = numbers[&end(&mut skipped, *at)];
+        for mover in model.rules.values_mut().flat_map(|rule| &mut rule.movers) {
+            renumber(&mut mover.at);
+            if let Action::Goto(next) | Action::Call { site: next, .. } = &mut mover.action {
+                renumber(next);
             }
         }
-        for location in self.model.locations.values_mut() {
+        for location in model.locations.values_mut() {
             if let LocationKind::Waiting(site) = &mut location.kind {
-                site.resume = end(&mut skipped, site.resume);
+                renumber(&mut site.resume);
             }
         }
-        rules
+        let entries = model.procedures.values_mut().map(|procedure| &mut procedure.entry);
+        entries
+            .chain(self.sinks.values_mut())
+            .chain(self.assertions.values_mut().flat_map(|it| &mut it.1))
+            .for_each(renumber);
     }
 
     fn drop_unused_locals(&mut self) {

@@ -43,7 +43,7 @@ impl<'a> Lowering<'a> {
         let is_section = matches!(&line.instruction, Instruction::Thread(it) if matches!(**it, Threading::Atomic(_)));
         if self.step.extents.last() != Some(&line.extent) && !is_section {
             let span = self.span(&line.extent);
-            self.assertions.entry((span.file, span.line)).and_modify(|it| _ = it.1.insert(self.step.at));
+            self.assertions.entry((span.file, span.line)).and_modify(|it| it.1.push(self.step.at));
             self.step.extents.push(line.extent.clone());
         }
         match &line.instruction {
