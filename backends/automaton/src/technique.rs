@@ -17,15 +17,12 @@ pub struct Findings {
     pub invariants: Vec<Vec<TermId>>,
     /// Some states that runs reach.
     pub samples: Vec<Vec<Vec<Value>>>,
-    /// What the search knows of short runs, from which guesses can be made.
-    pub predicates: Vec<Vec<TermId>>,
 }
 
 impl Findings {
     pub(crate) fn new(automaton: &Automaton) -> Findings {
         let count = automaton.variables.len();
-        let none = vec![Vec::new(); count];
-        Findings { invariants: none.clone(), samples: vec![Vec::new(); count], predicates: none }
+        Findings { invariants: vec![Vec::new(); count], samples: vec![Vec::new(); count] }
     }
 }
 

@@ -140,7 +140,7 @@ impl<'a, 'h> Search<'a, 'h> {
             if let Some(place) = self.post.widened(id) {
                 core = self.post.excludes(cx, &Goal { place, ..goal }, &[])?.unwrap_or(core);
             }
-            let interpolant = self.generaliser.generalise(cx, &mut self.post, core)?;
+            let interpolant = self.generaliser.generalise(cx, &mut self.post, core)?.0;
             let interpolant = cx.negation(&interpolant.cube);
             self.post.tree.nodes[id].label.push(interpolant);
             interpolants.push((id, interpolant));
@@ -179,11 +179,6 @@ impl<'h> Technique<'h> for Search<'_, 'h> {
     fn step(&mut self, cx: &mut Context<'h>, findings: &mut Findings) -> Result<Option<Outcome>> {
         for (own, common) in self.post.invariants.iter_mut().zip(&findings.invariants) {
             own.extend_from_slice(&common[own.len()..]);
-        }
-        for &(id, interpolant) in
-            self.refinement.iter().filter(|it| it.goals.is_empty()).flat_map(|it| &it.interpolants)
-        {
-            findings.predicates[self.post.tree.nodes[id].point].push(interpolant);
         }
         Ok(match Search::step(self, cx)? {
             Status::Next => None,

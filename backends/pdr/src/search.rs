@@ -50,7 +50,6 @@ impl<'h> Technique<'h> for Search<'_, 'h> {
         if self.unpushed <= self.level {
             self.push(cx)?;
         } else {
-            findings.predicates = self.queries.frames.formulas(1);
             (self.level, self.unpushed) = (self.level + 1, 1);
             self.obligations.push(Obligation { place: Frame { point: ERROR, level: self.level }, cube: Vec::new() });
         }
@@ -87,9 +86,9 @@ impl<'a, 'h> Search<'a, 'h> {
             return Ok(None);
         }
         if let Some(blocked) = self.queries.excludes(cx, &obligation, &[])? {
-            let lemma = self.generaliser.generalise(cx, &mut self.queries, blocked)?;
+            let (lemma, plain) = self.generaliser.generalise(cx, &mut self.queries, blocked)?;
             self.has_new_invariants |= lemma.place.level == FOREVER;
-            self.queries.frames.learn(cx, &lemma);
+            [&lemma].into_iter().chain(&plain).for_each(|it| self.queries.frames.learn(cx, it));
             self.obligations.pop();
             self.conjecture_from(cx, &obligation, &lemma);
             return Ok(None);

@@ -7,11 +7,12 @@
 use std::collections::BTreeMap;
 
 use itertools::{Itertools, izip};
-use rustc_hash::{FxHashMap, FxHashSet};
-use tribunal_ir::{Op, Sort, TermId, Terms};
+use rustc_hash::FxHashMap;
+use tribunal_ir::{Sort, TermId, Terms};
 
+use super::counters::{Labels, control_variables, is_set, labels};
 use super::{BlockId, Extent, Graph, Origin, Point, Role, Sliced, Traversal, reduce};
-use crate::automaton::{Automaton, ERROR, Edge, PointId};
+use crate::automaton::{ERROR, Edge, PointId};
 use crate::context::{Context, Result, Session, pairing};
 
 const MAX_CASES: usize = 600;
@@ -44,7 +45,8 @@ struct Splitter<'a, 'h> {
     session: Session<'h>,
     /// For each old point.
     control: Vec<Vec<TermId>>,
-    may_be_open: bool,
+    /// Without these, no variable is open.
+    labels: Option<Labels>,
     /// Each old point with values for its control variables, in order of discovery.
     cases: Vec<(PointId, Vec<TermId>, PointId)>,
     known: BTreeMap<(PointId, Vec<TermId>), PointId>,
@@ -52,19 +54,19 @@ struct Splitter<'a, 'h> {
 
 /// Puts the cases in the place of the graph's edges. `None` if that would not help.
 pub fn split(cx: &mut Context, graph: &mut Graph, sliced: &Sliced) -> Result<Option<Vec<Case>>> {
-    let [closed, open] = [false, true].map(|may_be_open| control_variables(&cx.terms, &sliced.automaton, may_be_open));
+    let labels = labels(&cx.terms, &sliced.automaton);
+    let [closed, open] = [None, Some(&labels)].map(|labels| control_variables(&cx.terms, &sliced.automaton, labels));
     let sets_open_one = sliced.automaton.edges.iter().filter(|edge| !edge.sources.is_empty()).any(|edge| {
         let mut updates = sliced.automaton.variables[edge.target].iter().zip(&edge.updates);
         updates.any(|(variable, update)| {
-            open[edge.target].contains(variable)
-                && !closed[edge.target].contains(variable)
-                && cx.terms.as_var(*update).is_none()
+            let is_set = cx.terms.as_var(*update).is_none() || labels.contains_key(variable);
+            is_set && open[edge.target].contains(variable) && !closed[edge.target].contains(variable)
         })
     });
-    if sets_open_one && let Some(cases) = split_by(cx, graph, sliced, open, true)? {
+    if sets_open_one && let Some(cases) = split_by(cx, graph, sliced, open, Some(labels))? {
         return Ok(Some(cases));
     }
-    split_by(cx, graph, sliced, closed, false)
+    split_by(cx, graph, sliced, closed, None)
 }
 
 fn split_by(
@@ -72,23 +74,16 @@ fn split_by(
     graph: &mut Graph,
     sliced: &Sliced,
     control: Vec<Vec<TermId>>,
-    may_be_open: bool,
+    labels: Option<Labels>,
 ) -> Result<Option<Vec<Case>>> {
     if !sliced.automaton.is_linear() || control.iter().all(Vec::is_empty) {
         return Ok(None);
     }
     let session = Session::open(cx)?;
     let mut splitter =
-        Splitter { cx, graph, sliced, session, control, may_be_open, cases: Vec::new(), known: BTreeMap::new() };
+        Splitter { cx, graph, sliced, session, control, labels, cases: Vec::new(), known: BTreeMap::new() };
     for _ in 0..MAX_TRIES {
-        let exploration = splitter.explore()?;
-        tracing::debug!(
-            cases = splitter.cases.len(),
-            may_be_open,
-            is_complete = matches!(exploration, Exploration::Complete(_)),
-            "explored the control"
-        );
-        match exploration {
+        match splitter.explore()? {
             Exploration::Complete(_) if splitter.cases.len() < sliced.automaton.points.len() => break,
             Exploration::Complete(blocks) if !splitter.divides(&blocks) => break,
             Exploration::Complete(blocks) => return splitter.install(&blocks).map(Some),
@@ -99,33 +94,6 @@ fn split_by(
     Ok(None)
 }
 
-/// Truth values, and numbers that are only ever given constants or other such numbers.
-fn control_variables(terms: &Terms, automaton: &Automaton, may_be_open: bool) -> Vec<Vec<TermId>> {
-    let mut control = automaton.variables.clone();
-    loop {
-        let mut changed = false;
-        for edge in &automaton.edges {
-            for (variable, update) in automaton.variables[edge.target].iter().zip(&edge.updates) {
-                let allowed = edge.sources.first().map_or(&[][..], |source| &control[*source]);
-                let is_finite = match terms.sort(*variable) {
-                    Sort::Bool => true,
-                    Sort::Int | Sort::Real | Sort::BitVec(_) => {
-                        may_be_open && edge.sources.is_empty() || has_few_values(terms, *update, allowed)
-                    }
-                    _ => false,
-                };
-                if !is_finite && control[edge.target].contains(variable) {
-                    control[edge.target].retain(|other| other != variable);
-                    changed = true;
-                }
-            }
-        }
-        if !changed {
-            return control;
-        }
-    }
-}
-
 /// The positions at which outcomes often differ and nowhere else, or else all at which they differ.
 fn least_controlling(outcomes: &[Vec<TermId>]) -> Vec<usize> {
     let differences = |[a, b]: [&Vec<TermId>; 2]| (0..a.len()).filter(|at| a[*at] != b[*at]).collect_vec();
@@ -133,32 +101,6 @@ fn least_controlling(outcomes: &[Vec<TermId>]) -> Vec<usize> {
     let varying = differences.iter().flatten().copied().unique().collect_vec();
     let is_free = |at: &usize| 3 * differences.iter().filter(|places| places[..] == [*at]).count() >= outcomes.len();
     Some(varying.iter().copied().filter(is_free).collect_vec()).filter(|free| !free.is_empty()).unwrap_or(varying)
-}
-
-fn has_few_values(terms: &Terms, term: TermId, allowed: &[TermId]) -> bool {
-    let (mut pending, mut seen) = (vec![term], FxHashSet::default());
-    while let Some(term) = pending.pop() {
-        match terms.op(term) {
-            Op::Const(_) => {}
-            Op::Ite if seen.insert(term) => pending.extend(&terms.operands(term)[1..]),
-            Op::Ite => {}
-            _ if allowed.contains(&term) => {}
-            _ => return false,
-        }
-    }
-    true
-}
-
-/// Says that the branches of the term lead to a constant.
-fn is_set(terms: &mut Terms, term: TermId, known: &mut FxHashMap<TermId, TermId>) -> TermId {
-    match (terms.op(term), terms.operands(term)) {
-        _ if let Some(condition) = known.get(&term) => *condition,
-        (Op::Ite, &[test, then, otherwise]) => {
-            let [then, otherwise] = [then, otherwise].map(|branch| is_set(terms, branch, known));
-            *known.entry(term).or_insert(terms.ite(test, then, otherwise))
-        }
-        (op, _) => Terms::bool(matches!(op, Op::Const(_))),
-    }
 }
 
 impl Splitter<'_, '_> {
@@ -220,9 +162,15 @@ impl Splitter<'_, '_> {
     fn control_updates(&mut self, block: BlockId) -> (Vec<TermId>, Vec<TermId>) {
         let (edge, terms, mut known) = (self.graph.edge(block), &mut self.cx.terms, FxHashMap::default());
         let updates = self.graph.variables[edge.target].iter().zip(&edge.updates);
-        let with_condition = |(_, &update): (_, &TermId)| {
-            let is_closed = !self.may_be_open || *terms.sort(update) == Sort::Bool;
-            (update, if is_closed { Terms::TRUE } else { is_set(terms, update, &mut known) })
+        let with_condition = |(variable, &update): (&TermId, &TermId)| match &self.labels {
+            Some(labels) if *terms.sort(update) != Sort::Bool => {
+                let is_defined = !edge.sources.is_empty() && update != *variable;
+                let own = labels.get(variable).filter(|_| is_defined).into_iter().flatten();
+                let mut cases = own.map(|label| terms.equal(update, *label)).collect_vec();
+                cases.push(is_set(terms, update, &mut known));
+                (update, terms.or(cases))
+            }
+            _ => (update, Terms::TRUE),
         };
         updates.filter(|(variable, _)| self.control[edge.target].contains(variable)).map(with_condition).unzip()
     }

@@ -2,6 +2,7 @@
 
 mod compose;
 mod control;
+mod counters;
 mod reduce;
 mod simplify;
 mod slice;

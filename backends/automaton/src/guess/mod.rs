@@ -9,18 +9,18 @@ mod recipes;
 mod region;
 mod templates;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tribunal_ir::{IBig, Op, TermId, Terms, Value};
-use tribunal_symbolic::{Constraint, free_variables, normalise};
+use tribunal_symbolic::{free_variables, normalise};
 
 use crate::automaton::{Automaton, ERROR, EdgeId, PointId};
-use crate::context::{Context, NEXT, Result, Session, pairing, wrong_model};
+use crate::context::{Context, NEXT, Result, Session, Stop, pairing, wrong_model};
 use crate::deep::Walker;
 use crate::technique::{Findings, Outcome, Technique};
-use recipes::{INDEX_RECIPES, LATER_RECIPES, RECIPES, Recipe, Tests, tests};
+use recipes::{INDEX_RECIPES, RECIPES, Recipe, tests};
 use region::{Observation, Partition, Style};
 use templates::Template;
 
@@ -28,9 +28,6 @@ const MAX_PHASES: usize = 48;
 
 /// How far a run is followed from a state that a candidate had to admit.
 const FOLLOWED_STEPS: usize = 6;
-
-/// What a step costs that finds nothing to try, so that others get on with their work.
-const IDLE_WORK: u64 = 100_000;
 
 pub struct Guesser<'a, 'h> {
     automaton: &'a Automaton,
@@ -40,16 +37,16 @@ pub struct Guesser<'a, 'h> {
     constants: Vec<IBig>,
     /// Arithmetic edges with the same ends are checked together.
     bundles: Vec<Vec<EdgeId>>,
-    recipes: VecDeque<Recipe>,
+    recipes: std::slice::Iter<'static, Recipe>,
     /// The tests of the attempts so far, to skip one that would repeat another.
-    tried: Vec<(Vec<Tests>, bool, bool)>,
+    tried: Vec<(Vec<Vec<TermId>>, bool, bool)>,
     current: Option<Attempt>,
 }
 
 struct Attempt {
     style: Style,
     /// For each point.
-    partitions: Vec<Vec<Partition>>,
+    partitions: Vec<Partition>,
     known: Vec<Vec<TermId>>,
     /// Bundles that may lead out of the candidates.
     unchecked: BTreeSet<usize>,
@@ -78,9 +75,7 @@ impl<'h> Technique<'h> for Guesser<'_, 'h> {
         };
         self.check(cx, &mut attempt, bundle)?;
         let target = &attempt.partitions[self.automaton.edges[self.bundles[bundle][0]].target];
-        if (attempt.is_cheap || !attempt.allows_error)
-            && target.iter().all(|partition| partition.phase_count() <= MAX_PHASES)
-        {
+        if (attempt.is_cheap || !attempt.allows_error) && target.phase_count() <= MAX_PHASES {
             self.current = Some(attempt);
         }
         Ok(None)
@@ -102,19 +97,17 @@ impl<'a, 'h> Guesser<'a, 'h> {
             walker: Walker::new(cx, automaton),
             templates: templates::templates(cx, automaton),
             constants: automaton.constants(&cx.terms),
-            recipes: if automaton.index.is_some() { INDEX_RECIPES.into() } else { RECIPES.into() },
+            recipes: if automaton.index.is_some() { INDEX_RECIPES } else { RECIPES }.iter(),
             tried: Vec::new(),
             current: None,
         })
     }
 
     fn begin(&mut self, cx: &mut Context, findings: &Findings) -> Result<Option<Attempt>> {
-        let Some(Recipe { phases, light, congruences }) = self.recipes.pop_front() else {
-            self.learn(cx, findings);
-            return Ok(None);
-        };
+        let &Recipe { phases, light, congruences } =
+            self.recipes.next().ok_or(Stop::Failed("it has made every guess".into()))?;
         let tests = self.templates.iter().map(|template| tests(&mut cx.terms, template, phases)).collect_vec();
-        let is_cheap = light || tests.iter().flatten().all(Vec::is_empty);
+        let is_cheap = light || tests.iter().all(Vec::is_empty);
         if self.tried.contains(&(tests.clone(), light, congruences)) {
             return Ok(None);
         }
@@ -126,7 +119,7 @@ impl<'a, 'h> Guesser<'a, 'h> {
         let period = if congruences { templates::period(&self.constants) } else { IBig::ONE };
         let mut attempt = Attempt {
             style: Style { thresholds, period, light },
-            partitions: tests.into_iter().map(|tests| tests.into_iter().map(Partition::new).collect()).collect(),
+            partitions: tests.into_iter().map(Partition::new).collect(),
             known: findings.invariants.clone(),
             unchecked: (0..self.bundles.len()).collect(),
             allows_error: false,
@@ -142,34 +135,12 @@ impl<'a, 'h> Guesser<'a, 'h> {
         Ok(Some(attempt))
     }
 
-    /// Makes directions of the sums in the search's predicates.
-    fn learn(&mut self, cx: &mut Context, findings: &Findings) {
-        let mut learnt = false;
-        for &point in &self.automaton.points {
-            let atoms =
-                cx.terms.subterms(findings.predicates[point].iter().chain(&findings.invariants[point]).copied());
-            let sums = atoms
-                .into_iter()
-                .filter_map(|atom| Constraint::of(&cx.terms, atom))
-                .map(|atom| atom.form.without_constant());
-            let sums = sums.filter(|sum| sum.atoms().all(|atom| cx.terms.as_var(atom).is_some()));
-            learnt |= self.templates[point].add_directions(sums.sorted_by_key(|sum| sum.parts().len()).collect_vec());
-        }
-        if learnt {
-            self.tried.clear();
-            self.recipes.extend(LATER_RECIPES);
-        }
-        cx.work += IDLE_WORK.max(cx.work / 4);
-    }
-
     fn admit(&self, cx: &mut Context, attempt: &mut Attempt, point: PointId, values: &[Value]) -> Result<bool> {
         let (automaton, template) = (self.automaton, &self.templates[point]);
         let state = automaton.variables[point].iter().copied().zip(values.iter().cloned()).collect();
-        let (mut seen, mut changed) = (Observation::new(&cx.terms, template, state, attempt.round)?, false);
-        for partition in &mut attempt.partitions[point] {
-            cx.work += 5 + template.directions.len() as u64 / 8;
-            changed |= partition.add(&cx.terms, template, &attempt.style, &mut seen)?;
-        }
+        let mut seen = Observation::new(&cx.terms, template, state, attempt.round)?;
+        cx.work += 5 + template.directions.len() as u64 / 8;
+        let changed = attempt.partitions[point].add(&cx.terms, template, &attempt.style, &mut seen)?;
         if changed {
             // Which congruences are stated depends on the states, so a candidate may also gain one.
             let edges = self.bundles.iter().map(|bundle| &automaton.edges[bundle[0]]);
@@ -179,10 +150,7 @@ impl<'a, 'h> Guesser<'a, 'h> {
     }
 
     fn candidate(&self, terms: &mut Terms, attempt: &mut Attempt, point: PointId) -> TermId {
-        let partitions = attempt.partitions[point].iter_mut();
-        let formulas =
-            partitions.map(|partition| partition.formula(terms, &self.templates[point], &attempt.style)).collect_vec();
-        terms.and(formulas)
+        attempt.partitions[point].formula(terms, &self.templates[point], &attempt.style)
     }
 
     fn check(&mut self, cx: &mut Context<'h>, attempt: &mut Attempt, id: usize) -> Result<()> {
@@ -246,10 +214,9 @@ impl<'a, 'h> Guesser<'a, 'h> {
     fn conclude(&mut self, cx: &mut Context, mut attempt: Attempt) -> Result<Vec<(PointId, TermId)>> {
         let mut found = Vec::new();
         for &point in self.automaton.points.iter().filter(|point| **point != ERROR) {
-            let partitions = attempt.partitions[point].iter_mut();
-            let lemmas = partitions
-                .flat_map(|partition| partition.lemmas(&mut cx.terms, &self.templates[point], &attempt.style));
+            let lemmas = attempt.partitions[point].lemmas(&mut cx.terms, &self.templates[point], &attempt.style);
             let mut lemmas = lemmas
+                .into_iter()
                 .filter(|lemma| *lemma != Terms::TRUE && !attempt.known[point].contains(lemma))
                 .unique()
                 .collect_vec();

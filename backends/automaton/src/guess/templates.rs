@@ -224,15 +224,13 @@ fn is_plain(terms: &Terms, term: TermId) -> bool {
 }
 
 impl Template {
-    /// Adds each form and its opposite, and says whether any was new.
-    pub fn add_directions(&mut self, forms: impl IntoIterator<Item = Linear>) -> bool {
-        let before = self.directions.len();
+    /// Adds each form and its opposite.
+    fn add_directions(&mut self, forms: impl IntoIterator<Item = Linear>) {
         for form in forms {
             if self.directions.len() < MAX_DIRECTIONS && !form.is_constant() && !self.directions.contains(&form) {
                 self.directions.extend([form.negated(), form]);
             }
         }
-        self.directions.len() > before
     }
 
     fn note(&mut self, terms: &mut Terms, found: &[TermId], source: Source) {

@@ -26,15 +26,22 @@ impl<'a, 'h> Generaliser<'a, 'h> {
         Generaliser { automaton, interpolator: None }
     }
 
-    /// A larger goal that is still excluded.
+    /// A larger goal that is still excluded. If it has sums that are weighted for this depth, also the goal without them.
     pub fn generalise<A: Abstraction<'h>>(
         &mut self,
         cx: &mut Context<'h>,
         abstraction: &mut A,
         mut lemma: Goal<A::Place>,
-    ) -> Result<Goal<A::Place>> {
-        match drop_literals(cx, abstraction, &mut lemma).and_then(|()| self.interpolate(cx, abstraction, &mut lemma)) {
-            Ok(()) | Err(Stop::Undecided(_)) => Ok(lemma),
+    ) -> Result<(Goal<A::Place>, Option<Goal<A::Place>>)> {
+        let mut plain = None;
+        let outcome = drop_literals(cx, abstraction, &mut lemma).and_then(|()| {
+            plain = Some(Goal { cube: lemma.cube.clone(), place: lemma.place });
+            self.interpolate(cx, abstraction, &mut lemma)
+        });
+        let weight = |goal: &Goal<_>| greatest_weight(&bounded_forms(&cx.terms, &goal.cube));
+        let plain = plain.filter(|plain| weight(plain) < weight(&lemma));
+        match outcome {
+            Ok(()) | Err(Stop::Undecided(_)) => Ok((lemma, plain)),
             Err(stop) => Err(stop),
         }
     }
