@@ -4,7 +4,7 @@ mod payloads;
 mod sources;
 
 pub use payloads::payloads;
-pub use sources::{applets, machines, programs, promela, rules};
+pub use sources::{applets, c, machines, programs, promela, rules};
 
 #[cfg(test)]
 mod tests {
@@ -19,9 +19,15 @@ mod tests {
         for path in findings {
             println!("{}", path.display());
             let bytes = fs::read(path).unwrap();
-            for target in
-                [super::programs, super::promela, super::rules, super::applets, super::machines, super::payloads]
-            {
+            for target in [
+                super::programs,
+                super::promela,
+                super::c,
+                super::rules,
+                super::applets,
+                super::machines,
+                super::payloads,
+            ] {
                 target(&bytes);
             }
         }

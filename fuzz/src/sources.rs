@@ -31,12 +31,23 @@ pub fn promela(bytes: &[u8]) {
     }
 }
 
-/// TDL, MSR, counter nets and Horn clauses.
+/// C, likewise with no directive.
+pub fn c(bytes: &[u8]) {
+    let source = source(bytes);
+    if !["#", "\\", "%:", "??"].iter().any(|it| source.text().contains(it)) {
+        let (requested, is_ilp32) = (vec!["termination".into()], bytes.len() % 2 == 1);
+        let options = tribunal_c::Options { requested, is_ilp32, ..Default::default() };
+        examine(&source, tribunal_c::lower(&source, FOLDER.path(), &options));
+    }
+}
+
+/// TDL, MSR, Cubicle, counter nets and Horn clauses.
 pub fn rules(bytes: &[u8]) {
     let source = source(bytes);
     for lower in [tribunal_tdl::lower, tribunal_tdl::lower_msr, tribunal_nets::lower, tribunal_horn::lower] {
         examine(&source, lower(&source));
     }
+    examine(&source, tribunal_cubicle::lower(&source, &[]));
 }
 
 /// Call-transfer graphs, class files and jars.

@@ -4,13 +4,36 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from benchexec import result
-from benchexec.tools.template import BaseTool2
+from benchexec.tools.template import BaseTool2, UnsupportedFeatureException
 
 RESULTS = {("holds", 0): result.RESULT_TRUE_PROP, ("violated", 1): result.RESULT_FALSE_PROP}
 EXIT_UNKNOWN = 3
+# By what SV-COMP's property files say.
+PROPERTIES = {
+    "G ! call(reach_error())": "unreach-call",
+    "G ! call(__VERIFIER_error())": "unreach-call",
+    "F end": "termination",
+}
+FAILURES = {"unreach-call": result.RESULT_FALSE_REACH, "termination": result.RESULT_FALSE_TERMINATION}
+
+
+def _competition_options(task: BaseTool2.Task) -> dict[str, str]:
+    """What a task file of SV-COMP says of its C program."""
+    options = task.options if isinstance(task.options, dict) else {}
+    if options.get("language") != "C":
+        return {}
+    found = {"--data-model": str(options.get("data_model", "LP64")).lower()}
+    if task.property_file:
+        claims = Path(task.property_file).read_text(encoding="utf-8").strip().splitlines()
+        names = [name for formula, name in PROPERTIES.items() if len(claims) == 1 and f"LTL({formula})" in claims[0]]
+        if not names:
+            raise UnsupportedFeatureException(f"Tribunal does not check {task.property_file}")
+        found["--property"] = names[0]
+    return found
 
 
 def _report(output: Iterable[str]) -> dict[str, Any] | None:
@@ -29,6 +52,7 @@ class Tool(BaseTool2):
     """
     Runs `tribunal check` on one model. The result is true if every property holds,
     and false if one is violated. The option `--property NAME` selects a property.
+    SV-COMP's task files give the data model, and the property `unreach-call` or `termination`.
 
     Columns: `verdicts` (NAME=VERDICT for each property), `backend` and `evidence`,
     and any count that the deciding backends report, such as `states`.
@@ -49,7 +73,8 @@ class Tool(BaseTool2):
         # Within its own memory limit Tribunal ends one backend, where BenchExec would end them all.
         limits = {"--threads": rlimits.cpu_cores, "--memory": rlimits.memory and rlimits.memory * 9 // 10}
         given = {option.split("=")[0] for option in options}
-        derived = [f"{name}={value}" for name, value in limits.items() if value and name not in given]
+        settings = {**limits, **_competition_options(task)}
+        derived = [f"{name}={value}" for name, value in settings.items() if value and name not in given]
         return [executable, "check", "--json", *derived, *options, "--", task.single_input_file]
 
     def determine_result(self, run: BaseTool2.Run) -> str:
@@ -60,7 +85,10 @@ class Tool(BaseTool2):
                 return str(result.RESULT_TIMEOUT)
             return "OUT OF MEMORY" if "memout" in statuses else str(result.RESULT_UNKNOWN)
         verdict = report["verdict"] if report else ""
-        return str(RESULTS.get((verdict, run.exit_code.value), result.RESULT_ERROR))
+        outcome = RESULTS.get((verdict, run.exit_code.value), result.RESULT_ERROR)
+        if report and outcome == result.RESULT_FALSE_PROP and len(report["properties"]) == 1:
+            outcome = FAILURES.get(report["properties"][0]["name"], outcome)
+        return str(outcome)
 
     def get_value_from_output(self, output: BaseTool2.RunOutput, identifier: str) -> str | None:
         report = _report(output)

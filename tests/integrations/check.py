@@ -45,6 +45,13 @@ def by_the_action() -> Verdicts:
     return verdicts
 
 
+def run_benchexec(benchmark: str) -> ElementTree.Element:
+    folder = f"results-of-{benchmark}/"
+    options = ["--no-container", "--no-compress-results", "--outputpath", folder]
+    output("benchexec", benchmark, *options, PYTHONPATH=str(REPOSITORY), PYTHONDONTWRITEBYTECODE="1")
+    return ElementTree.parse(next(Path(folder).glob("*.results*.xml"))).getroot()
+
+
 def by_benchexec(models: list[str]) -> Verdicts:
     benchmark = ElementTree.parse(REPOSITORY / "integrations/benchexec/examples.xml")
     for tasks in benchmark.iter("tasks"):
@@ -52,14 +59,38 @@ def by_benchexec(models: list[str]) -> Verdicts:
         for model in models:
             ElementTree.SubElement(tasks, "include").text = model
     benchmark.write("benchmark.xml")
-    options = ["--no-container", "--no-compress-results", "--outputpath", "benchexec/"]
-    output("benchexec", "benchmark.xml", *options, PYTHONPATH=str(REPOSITORY), PYTHONDONTWRITEBYTECODE="1")
     verdicts = {}
-    for run in ElementTree.parse(next(Path("benchexec").glob("*.xml"))).iter("run"):
+    for run in run_benchexec("benchmark.xml").iter("run"):
         columns = {column.attrib["title"]: column.attrib["value"] for column in run.iter("column")}
         assert columns["status"] == ("false" if "=violated" in columns["verdicts"] else "true"), columns
         verdicts[run.attrib["name"].removeprefix("../")] = columns["verdicts"]
     return verdicts
+
+
+def benchexec_takes_task_files() -> None:
+    """Whether `long` holds 2^32 decides both properties."""
+    Path("wide.c").write_text(
+        "void reach_error(void);\nint main() { unsigned long x = 4294967295u; x++; if (x) reach_error(); for (;;); }\n"
+    )
+    claims = {"unreach-call.prp": "G ! call(reach_error())", "termination.prp": "F end"}
+    for model, verdicts in {"ILP32": ("true", "false"), "LP64": ("false", "true")}.items():
+        entries = [
+            {"property_file": name, "expected_verdict": it == "true"} for name, it in zip(claims, verdicts, strict=True)
+        ]
+        options = {"language": "C", "data_model": model}
+        Path(f"{model}.yml").write_text(
+            json.dumps({"format_version": "2.0", "input_files": "wide.c", "properties": entries, "options": options})
+        )
+    benchmark = ElementTree.Element("benchmark", tool="integrations.benchexec.tribunal")
+    ElementTree.SubElement(benchmark, "rundefinition")
+    for name, claim in claims.items():
+        Path(name).write_text(f"CHECK( init(main()), LTL({claim}) )\n")
+        tasks = ElementTree.SubElement(benchmark, "tasks")
+        ElementTree.SubElement(tasks, "include").text = "*.yml"
+        ElementTree.SubElement(tasks, "propertyfile").text = name
+    ElementTree.ElementTree(benchmark).write("tasks.xml")
+    columns = run_benchexec("tasks.xml").iter("column")
+    assert [it.attrib["value"] for it in columns if it.attrib["title"] == "category"] == ["correct"] * 4
 
 
 def wait_for(condition: Callable[[], object]) -> None:
@@ -102,6 +133,7 @@ def main(program: Path, models: Path) -> None:
             assert verdicts == local, (way, verdicts.items() ^ local.items())
             print(f"{len(local)} models have the same verdicts {way}")
         assert not Path("hit").exists()
+        benchexec_takes_task_files()
         slurm_resubmits_and_cancels()
         print("Slurm's lost task was submitted again, and an interrupt cancelled it")
 

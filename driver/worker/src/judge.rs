@@ -35,7 +35,9 @@ pub fn judge(model: Model, trial: Trial, clock: Clock) -> Result<Judgement, Stop
     let route = std::mem::ManuallyDrop::new(route);
     let mut carried = route.carry_back(claimed.evidence).map_err(|error| match error {
         CarryError::Malformed => Stop::new(Status::Rejected, error),
-        CarryError::LoopDoesNotClose | CarryError::RunGoesOn => Stop::new(Status::Unknown, error),
+        CarryError::LoopDoesNotClose | CarryError::RunGoesOn | CarryError::ProvesNothing => {
+            Stop::new(Status::Unknown, error)
+        }
     })?;
     let needs_solver = match &carried.evidence {
         Evidence::Exhaustion { .. } | Evidence::States(_) | Evidence::Sequents(_) => false,

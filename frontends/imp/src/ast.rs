@@ -234,6 +234,8 @@ pub enum ExprKind<'s> {
     Array(Vec<Expr<'s>>),
     /// `[value; length]`, or `[value; _]`.
     Repeat(Expr<'s>, Option<Expr<'s>>),
+    /// `[value for index in from..to]`.
+    Tabulated(Expr<'s>, Binder<'s>),
     Cast(Expr<'s>, TypeExpr<'s>),
     Negate(Expr<'s>),
     Not(Expr<'s>),
@@ -391,7 +393,9 @@ impl<'s> ExprKind<'s> {
             Repeat(cell, length) => [cell].into_iter().chain(length).collect(),
             Chain(first, rest) => [first].into_iter().chain(rest.iter().map(|(_, operand)| operand)).collect(),
             If(parts) => parts.iter().collect(),
-            Quantifier { binder, body, .. } => binder.domain.children().iter().chain([body]).collect(),
+            Quantifier { binder, body, .. } | Tabulated(body, binder) => {
+                binder.domain.children().iter().chain([body]).collect()
+            }
             Comprehension(binder, condition) => binder.domain.children().iter().chain(condition).collect(),
         }
     }

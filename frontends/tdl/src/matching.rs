@@ -94,7 +94,12 @@ impl<'s> Matching<'s> {
         mut loose: impl FnMut(&mut Builder, Token<'s>) -> Result<TermId>,
     ) -> Result<()> {
         let operands = || constraint.iter().flat_map(|comparison| [comparison.left, comparison.right]);
-        if let Some(wildcard) = operands().find(|operand| operand.text == WILDCARD) {
+        let has_wildcard = |it: &Token| {
+            it.text
+                .split(|letter: char| "(),<>".contains(letter) || letter.is_whitespace())
+                .any(|word| word == WILDCARD)
+        };
+        if let Some(wildcard) = operands().find(has_wildcard) {
             return Err(wildcard.error("`_` cannot be compared"));
         }
         for Comparison { left, right, .. } in constraint.iter().filter(|it| it.relation == Relation::Equal) {

@@ -87,6 +87,8 @@ pub enum CarryError {
     LoopDoesNotClose,
     #[error("the run that was found is a violation only of what the passes made of the model")]
     RunGoesOn,
+    #[error("no violation lies within the bound on terms, which leaves out some states and so proves nothing")]
+    ProvesNothing,
 }
 
 /// A trace, with the start of its loop if it is a lasso.

@@ -74,13 +74,16 @@ pub fn apply(task: &Task) -> Result<Applied, Obstacle> {
     let [reading, stepped, round] =
         ["read", "stepped", "round"].map(|it| model.add_location(procedure, it, property.span));
     let moving = std::mem::replace(&mut model.procedures[procedure].entry, round);
+    // Nothing is known of what follows a cut, so no other thread goes on beside one.
+    let is_cut = model.terms.or(model.rules.values().skip(steps.len()).map(|rule| rule.guard));
+    let is_modelled = model.terms.not(is_cut);
     for (rule, (served, _)) in model.rules.values_mut().zip(&steps) {
+        rule.guard = model.terms.and([is_modelled, rule.guard]);
         rule.movers[0].action = Action::Goto(stepped);
         let met = duties.iter().filter(|duty| duty.bit & served != 0);
         rule.assignments.extend(met.map(|duty| set(duty.is_owed, Terms::FALSE)));
     }
-    let cuts = model.rules.values().skip(steps.len()).map(|rule| rule.guard);
-    let moves = model.terms.or(steps.iter().map(|step| step.1).chain(cuts));
+    let moves = model.terms.or(steps.iter().map(|step| step.1).chain([is_cut]));
     let is_stuck = model.terms.not(moves);
     add_rule(&mut model, "no step is possible", (moving, stepped), is_stuck, Vec::new());
     add_readings(&mut model, &automaton, (modes, edges), &duties, (reading, moving));

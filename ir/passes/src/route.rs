@@ -102,6 +102,9 @@ impl Route {
 
     /// Runs, and exhaustions that list no states, always reach the original.
     pub fn carry_back(&self, mut evidence: Evidence) -> Result<Carried<'_>, CarryError> {
+        if evidence.is_proof() && self.passes.iter().any(|pass| matches!(pass, Pass::BoundTerms(_))) {
+            return Err(CarryError::ProvesNothing);
+        }
         for (stage, way_back) in self.ways_back.iter().enumerate().rev() {
             let (input, output) = self.stage(stage);
             let carry = |trace, loop_start| way_back.run(input, output, Run { trace, loop_start }).map(Evidence::from);

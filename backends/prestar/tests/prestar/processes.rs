@@ -143,3 +143,26 @@ fn threads_may_wait_for_all_others_and_move_them() {
     assert_eq!(tdl(bakery), [true]);
     assert_eq!(tdl(&bakery.replace("no Customer.served(other) : other < ticket;", "")), [false]);
 }
+
+fn imp(text: &str) -> Vec<bool> {
+    verdicts(&tribunal_imp::lower(&Source::new("t.imp", text), &Default::default()).unwrap().program)
+}
+
+#[test]
+fn an_array_given_cell_by_cell_is_a_broadcast() {
+    let text = "var n: int; var owns: [bool] = [false; _];
+        while true { atomic { var i: int; assume 0 <= i && i < n; owns := [j == i for j in 0..n]; } }
+        invariant one: forall i in 0..n: forall j in 0..n: i == j || !owns[i] || !owns[j];";
+    assert_eq!(imp(text), [true]);
+    assert_eq!(imp(&text.replace("[j == i for", "[j == i || owns[j] for")), [false]);
+}
+
+#[test]
+fn tickets_keep_any_number_of_threads_apart() {
+    let text = "var issued = 0; var called = 0;
+        proc client() { var mine = 0; atomic { mine := issued; issued := issued + 1; } await called == mine; desk: called := called + 1; }
+        while * { spawn client(); }
+        unsafe two: client@desk | client@desk;";
+    assert_eq!(imp(text), [true]);
+    assert_eq!(imp(&text.replace("called == mine", "called <= mine")), [false]);
+}

@@ -50,6 +50,7 @@ impl<'a> Builder<'a> {
             ExprKind::Index(array, indices) => this.indexed(array, indices, hint),
             ExprKind::Array(cells) => this.array(cells, hint, extent),
             ExprKind::Repeat(cell, length) => this.repeat(cell, length.as_ref(), hint, extent),
+            ExprKind::Tabulated(cell, binder) => this.tabulated(cell, binder, hint, extent),
             ExprKind::Cast(inner, ty) => this.cast_expression(inner, ty, extent),
             ExprKind::Negate(inner) => this.negation(inner, hint, extent),
             ExprKind::Not(inner) => this.value(inner, hint).and_then(|value| this.complement(value, extent)),

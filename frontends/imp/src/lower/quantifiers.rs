@@ -1,15 +1,16 @@
-//! `forall` and `exists`.
+//! `forall`, `exists`, and arrays that are given cell by cell.
 
 use std::mem;
 
 use tribunal_ir::{MAX_QUANTIFIER_DEPTH, Op, Rewriter, TermId, Terms, VarId};
-use tribunal_syntax::{Interval, Number, Token};
+use tribunal_syntax::{Diagnostic, Interval, Number, Token};
 
 use super::Builder;
+use super::expression::Hint;
 use super::names::Binding;
 use super::step::{Cause, Mode};
 use crate::Result;
-use crate::ast::{Binder, Domain, Expr};
+use crate::ast::{Binder, Domain, Expr, Extent};
 use crate::types::{Type, Typed};
 
 /// A quantifier over constant bounds is written out if that takes at most this many terms.
@@ -18,7 +19,8 @@ const UNROLL_LIMIT: i128 = 4096;
 impl<'a> Builder<'a> {
     pub(super) fn quantifier(&mut self, universal: bool, binder: &'a Binder<'a>, body: &'a Expr<'a>) -> Result<Typed> {
         if let Domain::Span(span) = &binder.domain {
-            return self.over_span(universal, binder.name, span, body);
+            return self
+                .over_span((universal, body.is_implication()), binder.name, span, |this, _| this.condition(body));
         }
         let (pool, mut premises) = (self.pool(binder)?, Vec::new());
         let cases = self.each(binder, &pool, |this, instance| {
@@ -34,13 +36,39 @@ impl<'a> Builder<'a> {
         Ok(Typed::bool(if universal { terms.and(cases) } else { terms.or(cases) }))
     }
 
+    /// A chosen array, whose cells in the span have their values.
+    pub(super) fn tabulated(
+        &mut self,
+        cell: &'a Expr<'a>,
+        binder: &'a Binder<'a>,
+        hint: Hint,
+        at: &Extent,
+    ) -> Result<Typed> {
+        let Domain::Span(span) = &binder.domain else {
+            return Err(binder.name.error("this needs a span, such as `0..n`"));
+        };
+        let (mode, mut array) = (self.step.mode, None);
+        let is_filled = self.over_span((true, false), binder.name, span, |this, index| {
+            let cell = this.value(cell, hint)?;
+            if !matches!(cell.ty, Type::Bool | Type::Int | Type::Range(..) | Type::Word(_)) {
+                return Err(Diagnostic::at(at.clone(), "the cells of such an array are numbers or truth values"));
+            }
+            this.step.mode = mode;
+            let chosen = array.insert(this.choose("*", Type::Array(cell.ty.widened().into(), None), at)?).term;
+            let own = this.model.terms.select(chosen, index);
+            Ok(this.model.terms.equal(own, cell.term))
+        })?;
+        self.demand(is_filled.term);
+        Ok(array.expect("the cell was evaluated"))
+    }
+
     /// One bound variable stands for the whole span, which may have any ends.
     fn over_span(
         &mut self,
-        universal: bool,
+        (universal, is_implication): (bool, bool),
         name: Token<'a>,
         span: &'a [Expr<'a>; 2],
-        body: &'a Expr<'a>,
+        body: impl FnOnce(&mut Self, TermId) -> Result<TermId>,
     ) -> Result<Typed> {
         let extent = &name.range();
         if self.step.quantifiers >= MAX_QUANTIFIER_DEPTH {
@@ -58,7 +86,8 @@ impl<'a> Builder<'a> {
         (step.mode, step.live, step.going) = (Mode::Pure, Terms::TRUE, Terms::TRUE);
         step.quantifiers += 1;
         self.scopes.bind(name.text, Binding::Value(counter));
-        let holds = self.condition(body)?;
+        let index = self.model.terms.var(var);
+        let holds = body(self, index)?;
         self.scopes.close(depth);
         let step = &mut self.step;
         let (defined, error) = (step.going, step.first_error());
@@ -72,7 +101,7 @@ impl<'a> Builder<'a> {
             let never_broken = self.for_none(var, ends, broken);
             self.note_failure(never_broken, cause);
         }
-        if let Some(premise) = self.step.premise.filter(|_| universal && body.is_implication()) {
+        if let Some(premise) = self.step.premise.filter(|_| universal && is_implication) {
             let never = self.for_none(var, ends, premise);
             self.step.premise = Some(self.model.terms.not(never));
         }

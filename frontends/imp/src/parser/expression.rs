@@ -171,6 +171,10 @@ impl<'s> Parser<'s> {
             self.cursor.expect("]")?;
             return Ok(ExprKind::Repeat(first, length));
         }
+        if let Some(binder) = self.after("for", Self::binder)? {
+            self.cursor.expect("]")?;
+            return Ok(ExprKind::Tabulated(first, binder));
+        }
         if !self.cursor.at("]") {
             self.cursor.expect(",")?;
         }

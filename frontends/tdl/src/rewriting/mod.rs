@@ -11,7 +11,7 @@ use tribunal_ir::symbolic::shapes::as_term;
 use tribunal_ir::{
     Action, Assignment, Id, LocationId, Mover, Op, ProcedureId, Rule, Scope, Sort, Spawn, TermId, VarId,
 };
-use tribunal_syntax::{Lowered, Source, Token, TokenKind, one_line};
+use tribunal_syntax::{Diagnostic, Lowered, Source, Token, TokenKind, one_line};
 
 use self::parser::{MARK, Rewrite};
 use self::sorts::Places;
@@ -92,6 +92,8 @@ impl<'s> Lowering<'s> {
                     let value = stored(builder, var, value);
                     builder.model.initial_values.push(Assignment { scope, var, value });
                     argument.text = WILDCARD;
+                } else if self.predicates.contains_key(MARK) {
+                    return Err(may_clash(*argument));
                 }
             }
             matching.bind(builder, &arguments, scope, builder.model.procedures[*procedure].entry);
@@ -117,7 +119,11 @@ impl<'s> Lowering<'s> {
             matching.bind(&mut self.builder, atom.arguments(), Scope::Mover(index), at);
             rule.movers.push(Mover { at, action: Action::Exit });
         }
+        let makes_names = self.predicates.contains_key(MARK);
         let mut choose = |builder: &mut Builder, variable: Token| {
+            if makes_names && rewrite.fresh.iter().all(|fresh| fresh.text != variable.text) {
+                return Err(may_clash(variable));
+            }
             let is_name = !builder.has_terms() || sorts::is_ordered(&rewrite.constraint, variable);
             let span = builder.span(if rewrite.is_imported { rewrite.words } else { variable });
             let var = builder.declare_as(variable.text, if is_name { Sort::Name } else { Sort::Term }, span);
@@ -152,6 +158,10 @@ impl<'s> Lowering<'s> {
         self.builder.is_importing = false;
         Ok(())
     }
+}
+
+fn may_clash(variable: Token) -> Diagnostic {
+    variable.error("this takes any value, so a later `new` name could equal it; make it `new`, or a constant")
 }
 
 /// A name or a term, as the variable holds it.

@@ -31,6 +31,8 @@ pub struct Rewrite<'s> {
     pub right: Vec<Atom<'s>>,
     pub constraint: Vec<Comparison<'s>>,
     pub clauses: Vec<Clause<'s>>,
+    /// The variables that get `new` names.
+    pub fresh: Vec<Token<'s>>,
     pub is_imported: bool,
 }
 
@@ -77,6 +79,11 @@ pub fn parse<'s>(source: &'s Source, library: &'s Source) -> Result<File<'s>> {
             )));
         }
     }
+    let produced = file.rules.iter().filter(|rule| !rule.is_imported).flat_map(|rule| &rule.right);
+    let mut given = file.start.iter().flat_map(|start| &start.0).chain(produced).filter(|_| file.has_intruder);
+    if let Some(atom) = given.find(|atom| atom.name.text == "knows") {
+        return Err(atom.name.error("the intruder could use this only once; give it `sent(...)` instead"));
+    }
     if file.start.is_none() {
         return Err(reader.cursor.unexpected("a `start` with the initial atoms"));
     }
@@ -107,10 +114,10 @@ fn rewrite<'s>(reader: &mut Reader<'s>) -> Result<Rewrite<'s>> {
     reader.cursor.expect("->")?;
     let mut right = multiset(reader)?;
     let words = Token { text: &reader.text[first.start..reader.cursor.end()], ..first };
-    let (mut constraint, mut clauses) = (reader.constraint()?, Vec::new());
-    if let Some(&last) = reader.fresh.last() {
+    let (mut constraint, mut clauses, fresh) = (reader.constraint()?, Vec::new(), std::mem::take(&mut reader.fresh));
+    if let Some(&last) = fresh.last() {
         let mark = |name| Atom { name: Token { text: MARK, ..last }, location: None, arguments: Some(vec![name]) };
-        let names = Vec::from_iter([Token { text: BELOW, ..last }].into_iter().chain(reader.fresh.drain(..)));
+        let names = Vec::from_iter([Token { text: BELOW, ..last }].into_iter().chain(fresh.iter().copied()));
         constraint.extend(names.windows(2).map(|it| Comparison {
             left: it[0],
             relation: Relation::Less,
@@ -124,7 +131,7 @@ fn rewrite<'s>(reader: &mut Reader<'s>) -> Result<Rewrite<'s>> {
             reader.clause(atom)?.ok_or_else(|| reader.cursor.unexpected("`no` or `all`, or a `.` to end the rule"))?,
         );
     }
-    Ok(Rewrite { words, left, right, constraint, clauses, is_imported: false })
+    Ok(Rewrite { words, left, right, constraint, clauses, fresh, is_imported: false })
 }
 
 fn multiset<'s>(reader: &mut Reader<'s>) -> Result<Vec<Atom<'s>>> {

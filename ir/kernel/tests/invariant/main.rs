@@ -4,6 +4,7 @@ mod exact;
 mod proofs;
 mod sketch;
 mod solvers;
+mod termination;
 
 use tribunal_cvc5::Cvc5;
 use tribunal_ir::Task;

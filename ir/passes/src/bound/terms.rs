@@ -1,5 +1,6 @@
 //! Bounds terms and names. A name is a small number: that of a constant, or of one of a few above them all. A term
-//! is a vector of its symbols, level by level. Whatever does not fit is left out, so a cut can always be reached.
+//! is a vector of its symbols, level by level. Whatever does not fit is left out, so it serves only to find violations.
+//! A cut that can always be reached makes the bound grow.
 
 use itertools::Itertools;
 use tribunal_ir::interpreter::Interpreter;
@@ -18,10 +19,16 @@ struct Coding {
     symbols: Vec<(Op, usize)>,
 }
 
-/// There are `depth` levels of function symbols, and `depth + 1` names besides the constants.
+/// There are `depth` levels of function symbols, or as many as the start has, and `depth + 1` names besides the constants.
 pub fn apply(task: &Task, depth: u32) -> Result<Applied, Obstacle> {
     let (old, Task { mut model, mut property }) = (&task.model.terms, task.clone());
     let free = Interpreter::new(&task.model).free_variables();
+    let starts = task.model.initial_values.iter().map(|initial| initial.value).collect_vec();
+    let inside = |level: &Vec<TermId>| {
+        let nodes = level.iter().filter(|term| matches!(old.op(**term), Op::Node(_)));
+        Some(nodes.flat_map(|node| old.operands(*node)).copied().unique().collect_vec()).filter(|it| !it.is_empty())
+    };
+    let depth = depth.max(std::iter::successors(inside(&starts), inside).count() as u32);
     if depth > MAX_DEPTH || free.iter().any(|(_, var)| old.variable(*var).sort == Sort::Term) {
         let reason = format!("terms can be bounded only if they start at given values, and to depth {MAX_DEPTH}");
         return Err(Obstacle { reason, span: property.span });
