@@ -93,6 +93,12 @@ fn a_run_that_never_repeats_is_shown_endless_by_a_recurrent_set() {
 }
 
 #[test]
+fn a_cell_of_an_array_has_no_bound_for_termination_either() {
+    let sandbox = Sandbox::with("m.c", "int main() { int a[2]; a[0] = 2147483647; a[0]++; while (a[0] > 0); }");
+    assert_eq!(sandbox.verdicts(&["m.c", "--property", "termination", "--backend", "pdr"]), "termination=violated");
+}
+
+#[test]
 fn a_folder_gives_its_c_files_only_on_request() {
     let sandbox = Sandbox::with("models/a.c", "int main() {}");
     sandbox.write("models/b.imp", "assert true;");

@@ -44,9 +44,10 @@ pub enum Storage {
     Static,
     /// It is defined elsewhere, and starts at any value.
     External,
-    /// What one call of `malloc` or `calloc` gives.
+    /// What one call of `malloc`, `calloc` or `alloca` gives.
     Heap {
         is_zeroed: bool,
+        is_on_stack: bool,
     },
 }
 

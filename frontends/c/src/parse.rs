@@ -12,9 +12,14 @@ const MAX_BRACKETS: usize = 500;
 /// Of a stretch with no `;`, brace or comma.
 const MAX_EXPRESSION_BYTES: usize = 50_000;
 
+/// They mean nothing, and the parser takes no attribute as a statement.
+const FALL_THROUGH: [&str; 3] =
+    ["__attribute__((fallthrough))", "__attribute__((__fallthrough__))", "__attribute__ ((fallthrough))"];
+
 pub fn parse(text: &str) -> Result<TranslationUnit> {
     check_limits(text)?;
-    parse_preprocessed(&Config::with_gcc(), text.into()).map(|parsed| parsed.unit).map_err(|fault| {
+    let blanked = FALL_THROUGH.iter().fold(text.to_owned(), |text, it| text.replace(it, &" ".repeat(it.len())));
+    parse_preprocessed(&Config::with_gcc(), blanked).map(|parsed| parsed.unit).map_err(|fault| {
         let closers = [";", ")", "]", "}", ","].into_iter().filter(|it| fault.expected.contains(it)).collect_vec();
         let message = match &closers[..] {
             [] => "this is not C".into(),

@@ -124,6 +124,15 @@ impl Type {
         if let Type::Array(element, _) = self { element.cell() } else { self }
     }
 
+    /// The variables that hold the lengths of its dimensions.
+    pub fn variable_lengths(&self) -> impl Iterator<Item = VariableId> {
+        let levels = std::iter::successors(Some(self), |it| match it {
+            Type::Array(inner, _) | Type::Pointer(inner) => Some(inner),
+            _ => None,
+        });
+        levels.filter_map(|it| if let Type::Array(_, Length::Variable(length)) = it { Some(*length) } else { None })
+    }
+
     /// How many cells it has, if that is a constant.
     pub fn cells(&self) -> Option<u64> {
         match self {

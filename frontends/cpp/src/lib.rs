@@ -56,6 +56,8 @@ pub fn preprocess_c<'s>(
     let fault = |error| Diagnostic { message: format!("cannot prepare the C preprocessor: {error}"), range: None };
     // The three are plain words, which a file that is preprocessed already may use as names.
     let mut flags = Vec::from(["-std=gnu11", "-Ulinux", "-Uunix", "-Ui386", "-D_FORTIFY_SOURCE=0"].map(OsString::from));
+    // The parser lacks these two types, and neither is modelled.
+    flags.extend(["-D__float128=_Float128", "-D__int128=__attribute__((mode(TI))) int"].map(OsString::from));
     for folder in include_folders {
         flags.extend(["-I".into(), std::path::absolute(folder).map_err(fault)?.into()]);
     }

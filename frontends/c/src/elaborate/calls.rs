@@ -22,14 +22,15 @@ impl<'a> Elaborator<'a> {
                 return self.unknown_call(id, arguments, is_tested);
             }
         }
-        let pointer = self.value(callee)?;
+        let (start, pointer) = (self.frame.lines.len(), self.value(callee)?);
         let signature = match pointer.ty.pointee() {
             Some(Type::Function(signature)) => signature.clone(),
             _ if matches!(pointer.ty, Type::Unmodelled(..)) => return Ok(pointer),
             _ => return Err(fault(callee, "this is no function")),
         };
         let values = self.arguments(&signature, arguments)?;
-        let arguments = values.into_iter().flat_map(|value| self.parts(value)).collect();
+        let arguments = Vec::from_iter(values.into_iter().flat_map(|value| self.parts(value)));
+        self.require_any_order(start, arguments.iter().chain([&pointer]));
         let result = self.temporary(signature.result.clone());
         let results = self.scalars(result.clone());
         self.emit(Instruction::Call { callee: pointer, arguments, results });
@@ -53,7 +54,7 @@ impl<'a> Elaborator<'a> {
         }
     }
 
-    /// They are evaluated from the last to the first, as gcc does it.
+    /// Their calls are made from the last to the first, as gcc does it.
     fn arguments(&mut self, signature: &Signature, written: &'a [Node<Expression>]) -> Result<Vec<Expr>> {
         let mut values = Vec::new();
         for (position, argument) in written.iter().enumerate().rev() {

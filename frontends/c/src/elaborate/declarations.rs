@@ -35,10 +35,15 @@ impl<'a> Elaborator<'a> {
             if has(StorageClassSpecifier::ThreadLocal) || declared.has_attribute(&["alias", "cleanup"]) {
                 declared.ty = Type::Unmodelled("an object that is an alias, a thread's own, or cleaned up", None);
             }
+            if self.scopes.len() == 1 && declared.ty.variable_lengths().next().is_some() {
+                declared.ty = Type::Unmodelled("an array of this length", None);
+            }
             if has(StorageClassSpecifier::Typedef) {
                 let is_packed = declared.has_attribute(&["packed", "aligned"]);
-                if let (Type::Record(id), true) = (&declared.ty, is_packed) {
-                    self.code.records[*id].layout = None;
+                match declared.ty {
+                    Type::Record(id) if is_packed => self.code.records[id].layout = None,
+                    _ if is_packed => declared.ty = Type::Unmodelled("a packed or aligned type", None),
+                    _ => {}
                 }
                 let ty = if text == "pthread_mutex_t" { Type::Mutex(self.layout(&declared.ty)) } else { declared.ty };
                 self.bind(text, Meaning::Type(ty, declared.is_const));
@@ -73,10 +78,6 @@ impl<'a> Elaborator<'a> {
         is_defined: bool,
         initialiser: Option<&'a Node<Initializer>>,
     ) -> Result<()> {
-        let mut dimensions =
-            std::iter::successors(Some(&ty), |it| if let Type::Array(inner, _) = it { Some(&**inner) } else { None });
-        let is_sized = dimensions.all(|it| !matches!(it, Type::Array(_, Length::Variable(_))));
-        let ty = if is_sized { ty } else { Type::Unmodelled("an array of this length", None) };
         let variable = match self.scopes[0].names.get(name) {
             Some(Meaning::Variable(known)) => *known,
             _ => self.variable(name, ty.clone(), Storage::External, extent),
@@ -120,9 +121,9 @@ impl<'a> Elaborator<'a> {
     /// Adds it to the start of the program.
     pub(super) fn initialise_static(&mut self, variable: VariableId, initialiser: &'a Node<Initializer>) -> Result<()> {
         let whole = self.code.variables[variable].extent.start..initialiser.span.end;
-        let (outer, shared) = (mem::replace(&mut self.frame.extent, whole), self.shared.take());
+        let (outer, splits_reads) = (mem::replace(&mut self.frame.extent, whole), mem::take(&mut self.splits_reads));
         let (_, lines) = self.apart(|this| this.initialise(variable, initialiser))?;
-        (self.frame.extent, self.shared) = (outer, shared);
+        (self.frame.extent, self.splits_reads) = (outer, splits_reads);
         // A cut here would end every run, though none may read the value.
         if lines.iter().all(|line| matches!(line.instruction, Instruction::Assign(..))) {
             self.code.start.lines.extend(lines);

@@ -6,7 +6,7 @@ use tribunal_ir::IBig;
 
 use super::{Elaborator, Meaning, fault};
 use crate::Result;
-use crate::code::{Instruction, Storage};
+use crate::code::{Instruction, Stop, Storage};
 use crate::expr::{Expr, Kind, Place, Route};
 use crate::types::{Integer, Length, Type};
 
@@ -133,10 +133,12 @@ impl<'a> Elaborator<'a> {
 
     /// It is not evaluated.
     pub(super) fn type_of(&mut self, written: &'a Node<Expression>) -> Result<Type> {
-        Ok(match self.apart(|this| this.operand(written))?.0 {
-            Operand::Place(place) => place.ty,
-            Operand::Value(value) => value.ty,
-        })
+        let known = self.code.variables.len();
+        let (operand, lines) = self.apart(|this| this.operand(written))?;
+        let (Operand::Place(Place { ty, .. }) | Operand::Value(Expr { ty, .. })) = operand;
+        let is_cut = lines.iter().any(|line| matches!(line.instruction, Instruction::Stop(Stop::Cut(_))));
+        let is_unknown = is_cut || ty.variable_lengths().any(|length| length >= known);
+        Ok(if is_unknown { Type::Unmodelled("a type that depends on what is not modelled", None) } else { ty })
     }
 
     pub(super) fn constant(&mut self, written: &'a Node<Expression>) -> Result<IBig> {
@@ -211,24 +213,13 @@ impl<'a> Elaborator<'a> {
             Type::Unmodelled(what, _) => self.cut(what, place.ty),
             Type::Record(_) => place.load(),
             // Each access to what other threads may write is a step of its own.
-            _ if self.is_shared(&place) => {
+            _ if self.splits_reads && self.is_exposed(&place) => {
                 let copy = self.temporary(place.ty.clone());
                 self.emit(Instruction::Assign(copy.clone(), place.load()));
                 copy.load()
             }
             _ => place.load(),
         }
-    }
-
-    fn is_shared(&self, place: &Place) -> bool {
-        let variable = place.root().map(|root| &self.code.variables[root]);
-        self.shared.as_ref().is_some_and(|shared| {
-            variable.is_none_or(|it| match it.storage {
-                Storage::Temporary => false,
-                Storage::Automatic => shared.contains(&it.extent.start),
-                _ => true,
-            })
-        })
     }
 
     pub(super) fn convert<T>(&mut self, value: Expr, ty: &Type, written: &Node<T>) -> Result<Expr> {
@@ -248,6 +239,7 @@ impl<'a> Elaborator<'a> {
 
     /// The integers and pointers of a place, in order.
     pub(super) fn scalars(&mut self, place: Place) -> Vec<Place> {
+        let may_be_missing = !super::order::coordinates(&place).is_empty();
         let (mut pending, mut found) = (vec![place], Vec::new());
         while let Some(place) = pending.pop() {
             match &place.ty {
@@ -269,6 +261,10 @@ impl<'a> Elaborator<'a> {
                     );
                 }
             }
+        }
+        // No load or store would show whether the place exists.
+        if found.is_empty() && may_be_missing {
+            self.cut("an object with no integer or pointer in it", Type::Void);
         }
         found
     }

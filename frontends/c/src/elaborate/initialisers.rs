@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use lang_c::ast::{Designator, Expression, Initializer, InitializerListItem};
+use lang_c::ast::{Constant, Designator, Expression, Initializer, InitializerListItem};
 use lang_c::span::Node;
 
 use super::{Elaborator, fault};
@@ -30,6 +30,10 @@ impl<'a> Elaborator<'a> {
     /// Gives how many elements a string has.
     fn set(&mut self, place: Place, written: &'a Node<Expression>) -> Result<u64> {
         let (Type::Array(_, length), Expression::StringLiteral(text)) = (&place.ty, &written.node) else {
+            let is_zero = matches!(&written.node, Expression::Constant(it) if matches!(&it.node, Constant::Integer(it) if &*it.number == "0"));
+            if is_zero && !matches!(place.ty, Type::Integer(_) | Type::Pointer(_)) {
+                return Ok(1);
+            }
             let value = self.value_as(written, &place.ty)?;
             self.store(place, value);
             return Ok(1);
@@ -83,6 +87,16 @@ impl<'a> Elaborator<'a> {
                 cursor.last_mut().expect("the whole is left").1 += 1;
             }
             let mut place = self.at(&cursor).ok_or_else(|| fault(item, "there are too many initial values"))?;
+            // Braces or a string replace all that an earlier designator put there.
+            let is_text = matches!(&item.node.initializer.node, Initializer::Expression(it) if matches!(it.node, Expression::StringLiteral(_)));
+            let is_list = matches!(item.node.initializer.node, Initializer::List(_));
+            if (is_list || is_text)
+                && !item.node.designation.is_empty()
+                && cursor[0].1 < length
+                && self.is_aggregate(&place.ty)
+            {
+                self.scalars(place.clone()).into_iter().for_each(|part| self.store(part.clone(), Expr::zero(part.ty)));
+            }
             match &item.node.initializer.node {
                 Initializer::List(inner) => self.nested(item, |this| this.fill(place, inner))?,
                 Initializer::Expression(value) => {

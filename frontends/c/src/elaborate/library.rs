@@ -14,9 +14,15 @@ use crate::types::{Integer, Length, Type};
 /// They only write to a stream.
 const PRINTERS: [&str; 9] = ["printf", "fprintf", "puts", "fputs", "putchar", "putc", "fputc", "fflush", "perror"];
 /// A function whose name begins so does more than give a result.
-const SPECIAL: [&str; 5] = ["__builtin_", "__sync_", "__atomic_", "pthread_", "__VERIFIER_atomic"];
+const SPECIAL: [&str; 7] =
+    ["__errno_", "__ctype_", "__builtin_", "__sync_", "__atomic_", "pthread_", "__VERIFIER_atomic"];
 
 type Arguments<'a> = &'a [Node<Expression>];
+
+fn stores_a_count(format: &str) -> bool {
+    let is_modifier = |letter: char| letter.is_ascii_digit() || ".#+-*$'hlLqjzt ".contains(letter);
+    format.replace("%%", "").split('%').skip(1).any(|rest| rest.trim_start_matches(is_modifier).starts_with('n'))
+}
 
 impl<'a> Elaborator<'a> {
     /// `None` if the function is none of these.
@@ -46,14 +52,16 @@ impl<'a> Elaborator<'a> {
                 self.emit(Instruction::Stop(if name == "assert" { Stop::Assertion } else { Stop::ReachError }));
                 self.emit(Instruction::Label(labels[0]));
             }
-            ("__builtin_expect", [value, _]) => return self.value(value).map(Some),
+            ("__builtin_expect", [value, _]) => {
+                return self.value_as(value, &Type::Integer(self.code.address(true))).map(Some);
+            }
             ("abs" | "labs" | "llabs", [value]) if result.integer().is_some() => {
                 let (value, zero) = (self.value_as(value, &result)?, Expr::zero(result));
                 let opposite = Expr::binary(Operator::Subtract, zero.clone(), value.clone());
                 return Ok(Some(Expr::choose(Expr::binary(Operator::Less, value.clone(), zero), opposite, value)));
             }
             ("malloc" | "alloca" | "__builtin_alloca", [_]) | ("calloc", [_, _]) => {
-                return self.allocate(arguments, wanted).map(Some);
+                return self.allocate(arguments, wanted, name.ends_with("alloca")).map(Some);
             }
             ("free", [pointer]) => {
                 self.value_as(pointer, &Type::Void.pointer()).map(|it| self.emit(Instruction::Free(it)))?
@@ -75,7 +83,7 @@ impl<'a> Elaborator<'a> {
     fn print(&mut self, id: FunctionId, arguments: Arguments<'a>) -> Result<Expr> {
         for argument in arguments.iter().rev() {
             match &argument.node {
-                Expression::StringLiteral(text) if text.node.iter().any(|part| part.contains("%n")) => {
+                Expression::StringLiteral(text) if stores_a_count(&text.node.concat().replace("\"\"", "")) => {
                     self.cut("`%n`", Type::Void);
                 }
                 Expression::StringLiteral(_) | Expression::Identifier(_) => {}
@@ -88,7 +96,7 @@ impl<'a> Elaborator<'a> {
     }
 
     /// It never fails.
-    fn allocate(&mut self, arguments: Arguments<'a>, wanted: &Type) -> Result<Expr> {
+    fn allocate(&mut self, arguments: Arguments<'a>, wanted: &Type, is_on_stack: bool) -> Result<Expr> {
         let (size, mut factors) = (Type::Integer(self.code.address(false)), Vec::new());
         for argument in arguments {
             factors.push(self.value_as(argument, &size)?);
@@ -105,7 +113,7 @@ impl<'a> Elaborator<'a> {
             [bytes] => Expr::binary(Operator::Divide, bytes.clone(), each),
             _ => return Ok(self.stand_in("memory for cells of another size".into(), wanted)),
         };
-        let storage = Storage::Heap { is_zeroed: arguments.len() == 2 };
+        let storage = Storage::Heap { is_zeroed: arguments.len() == 2, is_on_stack };
         let ty = Type::Array(Rc::new(cell.clone()), Length::Unknown);
         let (object, target) =
             (self.variable("heap", ty, storage, self.frame.extent.clone()), self.temporary(wanted.clone()));
@@ -156,7 +164,7 @@ impl<'a> Elaborator<'a> {
     }
 
     fn is_automatic(&self, variable: usize) -> bool {
-        self.code.variables[variable].storage == Storage::Automatic && self.shared.is_none()
+        self.code.variables[variable].storage == Storage::Automatic && !self.splits_reads
     }
 
     /// `None` if it is no call of pthreads that is modelled.
@@ -177,9 +185,11 @@ impl<'a> Elaborator<'a> {
                 let (pointer, result) = (self.value_as(target, &any.clone().pointer())?, self.temporary(any));
                 let handle = self.value_as(handle, &number)?;
                 emit(self, Threading::Join { handle, result: result.clone() });
-                if pointer.as_constant().is_none() {
-                    self.store(Place::behind(pointer), result.load());
-                }
+                let labels = [self.label(), self.label()];
+                self.emit(Instruction::Branch(pointer.clone(), labels));
+                self.emit(Instruction::Label(labels[0]));
+                self.store(Place::behind(pointer), result.load());
+                self.emit(Instruction::Label(labels[1]));
             }
             ("exit", [result]) => self.value_as(result, &any).map(|result| emit(self, Threading::Finish(result)))?,
             ("self", []) => {

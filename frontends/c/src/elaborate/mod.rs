@@ -10,6 +10,7 @@ mod initialisers;
 mod library;
 mod literals;
 mod operators;
+mod order;
 mod statements;
 mod types;
 
@@ -80,15 +81,17 @@ struct Elaborator<'a> {
     due_objects: Vec<(VariableId, &'a Node<Initializer>)>,
     due_functions: Vec<FunctionId>,
     frame: Frame,
-    /// In a program with threads, where the locals are declared that others may reach.
-    shared: Option<FxHashSet<usize>>,
+    /// Where the locals are declared whose address is taken.
+    escaping: FxHashSet<usize>,
+    /// Whether each read of what other threads can get at is an instruction.
+    splits_reads: bool,
     /// Whether the file asks for a packing of records.
     is_packed: bool,
     depth: usize,
 }
 
 pub fn elaborate(unit: &TranslationUnit, text: &str, is_ilp32: bool) -> Result<Code> {
-    let run = |shared| {
+    let run = |escaping, splits_reads| {
         let (declared, initialisers, due_objects, due_functions, frame) = Default::default();
         let code = Code { pointer_bits: if is_ilp32 { 32 } else { 64 }, ..Code::default() };
         let (scopes, is_packed) = (vec![Scope::default()], text.contains("#pragma pack"));
@@ -100,17 +103,15 @@ pub fn elaborate(unit: &TranslationUnit, text: &str, is_ilp32: bool) -> Result<C
             due_objects,
             due_functions,
             frame,
-            shared,
+            escaping,
+            splits_reads,
             is_packed,
             depth: 0,
         }
         .unit(unit)
     };
-    let code = run(None)?;
-    if !code.has_threads {
-        return Ok(code);
-    }
-    run(Some(code.variables.iter().filter(|it| it.escapes).map(|it| it.extent.start).collect()))
+    let Code { variables, has_threads, .. } = run(FxHashSet::default(), false)?;
+    run(variables.iter().filter(|it| it.escapes).map(|it| it.extent.start).collect(), has_threads)
 }
 
 fn extent_of<T>(node: &Node<T>) -> Extent {

@@ -6,6 +6,7 @@ use lang_c::ast::{
 use lang_c::span::Node;
 
 use super::expressions::Operand;
+use super::order::coordinates;
 use super::{Elaborator, fault};
 use crate::Result;
 use crate::code::{Instruction, Line};
@@ -38,6 +39,9 @@ impl<'a> Elaborator<'a> {
         use UnaryOperator::*;
         Ok(Operand::Value(match operator.node {
             Address => match self.operand(operand)? {
+                Operand::Place(place) if place.root().is_none() && coordinates(&place)[0].as_constant().is_some() => {
+                    self.cut("the address of a part of nothing", place.ty.pointer())
+                }
                 Operand::Place(place) => place.address(),
                 Operand::Value(value) if matches!(*value.kind, Kind::Function(_)) => value,
                 Operand::Value(_) => return Err(fault(operand, "this has no address")),
@@ -93,11 +97,17 @@ impl<'a> Elaborator<'a> {
         BinaryOperatorExpression { operator, lhs, rhs }: &'a BinaryOperatorExpression,
     ) -> Result<Operand> {
         use BinaryOperator::*;
+        let start = self.frame.lines.len();
         Ok(Operand::Value(match (&operator.node, arithmetic(&operator.node)) {
-            (Index, _) => return self.element(lhs, rhs).map(Operand::Place),
+            (Index, _) => {
+                let place = self.element(lhs, rhs)?;
+                self.require_any_order(start, coordinates(&place));
+                return Ok(Operand::Place(place));
+            }
             (Assign, _) => {
                 let place = self.place(lhs)?;
                 let value = self.value_as(rhs, &place.ty)?;
+                self.require_any_order(start, coordinates(&place));
                 self.assign(place, value, lhs)?
             }
             (LogicalAnd | LogicalOr, _) => {
@@ -110,12 +120,14 @@ impl<'a> Elaborator<'a> {
             }
             (_, Some((applied, true))) => {
                 let (place, value) = (self.place(lhs)?, self.value(rhs)?);
+                self.require_any_order(start, coordinates(&place));
                 let old = self.loaded(Operand::Place(place.clone()));
                 let new = self.apply(applied, old, value, operator)?;
                 self.assign(place, new, lhs)?
             }
             (comparison, applied) => {
                 let (a, b) = (self.value(lhs)?, self.value(rhs)?);
+                self.require_any_order(start, [&a, &b]);
                 let value = match (comparison, applied) {
                     (_, Some((applied, _))) => self.apply(applied, a, b, operator),
                     (Equals | NotEquals, _) => self.apply(Operator::Equal, a, b, operator),

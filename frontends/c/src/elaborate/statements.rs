@@ -127,6 +127,7 @@ impl<'a> Elaborator<'a> {
         let value = self.value(expression)?;
         let promoted = value.ty.integer().map_or(Type::INT, |ty| Type::Integer(ty.promoted()));
         let (value, [dispatch, end]) = (self.convert(value, &promoted, expression)?, [self.label(), self.label()]);
+        self.discard(value.clone());
         self.emit(Instruction::Jump(dispatch));
         self.frame.breaks.push(end);
         self.frame.switches.push(Switch { value, cases: Vec::new(), default: None });

@@ -118,6 +118,12 @@ impl<'a> Elaborator<'a> {
                 TypeSpecifier::Complex | TypeSpecifier::TS18661Float(_) => Type::Unmodelled(FLOAT, None),
                 TypeSpecifier::Atomic(_) => Type::Unmodelled("`_Atomic`", None),
                 TypeSpecifier::Struct(record) => self.record(record, specifiers)?,
+                TypeSpecifier::Enum(it) if specifiers.attributes.iter().any(|it| is_named(it, &["packed"])) => {
+                    self.enumeration(&it.node)?;
+                    let ty = Type::Unmodelled("a packed enumeration", None);
+                    self.tag(it.node.identifier.as_ref().map(|name| &name.node.name), ty.clone());
+                    ty
+                }
                 TypeSpecifier::Enum(enumeration) => self.enumeration(&enumeration.node)?,
                 TypeSpecifier::TypeOf(of) => match &of.node {
                     TypeOf::Type(name) => self.type_name(name)?,
@@ -240,7 +246,8 @@ impl<'a> Elaborator<'a> {
             (identifier.as_ref().map(|it| &it.node.name), if declarations.is_some() { 1 } else { usize::MAX });
         let known = name.and_then(|name| self.scopes.iter().rev().take(visible).find_map(|scope| scope.tags.get(name)));
         let id = match known {
-            Some(Type::Record(id)) => *id,
+            // A definition in an inner scope is another type, even after a mention of the outer one.
+            Some(Type::Record(id)) if declarations.is_none() || self.code.records[*id].fields.is_empty() => *id,
             _ => {
                 self.code.records.push(Record { is_union: kind.node == StructKind::Union, ..Record::default() });
                 self.code.records.len() - 1
@@ -255,7 +262,11 @@ impl<'a> Elaborator<'a> {
             let StructDeclaration::Field(field) = &declaration.node else { continue };
             let specifiers = Specifiers::of_qualifiers(&field.node.specifiers);
             let base = self.base_type(&specifiers)?;
-            fields.extend(field.node.declarators.is_empty().then(|| (String::new(), base.0.clone())));
+            let is_anonymous = specifiers
+                .types
+                .iter()
+                .any(|it| matches!(&it.node, TypeSpecifier::Struct(it) if it.node.identifier.is_none()));
+            fields.extend((field.node.declarators.is_empty() && is_anonymous).then(|| (String::new(), base.0.clone())));
             for Node { node: StructDeclarator { declarator, bit_width }, .. } in &field.node.declarators {
                 let mut declared = self.declarator(&specifiers, base.clone(), declarator.as_ref())?;
                 is_plain &= bit_width.is_none() && !declared.has_attribute(&packings);

@@ -16,6 +16,9 @@ const BAD_FREE: &str = "a `free` of what is not allocated";
 impl Lowering<'_> {
     pub(super) fn allocate(&mut self, line: &Line, target: &Place, object: VariableId, cells: &Expr) {
         let (length, may_repeat) = (self.offset(cells), self.may_repeat(line));
+        let zero = self.constant(Integer::OFFSET, 0);
+        let is_vast = self.arithmetic.less(&mut self.model.terms, Integer::OFFSET, length, zero);
+        self.cut_if(is_vast, "an object that fills half of all memory");
         let size = match cells.as_constant().and_then(|cells| u64::try_from(cells).ok()) {
             Some(1) if may_repeat => Size::Pool,
             known => known.map_or(Size::Variable, Size::Fixed),
@@ -36,7 +39,7 @@ impl Lowering<'_> {
         if size == Size::Variable {
             self.write_number(root, &Part::Length, length);
         }
-        let is_zeroed = self.code.variables[object].storage == Storage::Heap { is_zeroed: true };
+        let is_zeroed = matches!(self.code.variables[object].storage, Storage::Heap { is_zeroed: true, .. });
         self.renew(root, (size == Size::Pool).then_some(pointer.offset), is_zeroed);
         self.assign(target, Value::Pointer(pointer));
     }
@@ -57,7 +60,9 @@ impl Lowering<'_> {
     fn release(&mut self, target: Target, pointer: &Pointer, is_start: TermId) {
         match target {
             Target::Object(Root::Heap(..), path) if !path.is_empty() => self.cut("a `free` of a member"),
-            Target::Object(root @ Root::Heap(.., size), _) => {
+            Target::Object(root @ Root::Heap(_, id, size), _)
+                if matches!(self.code.variables[id].storage, Storage::Heap { is_on_stack: false, .. }) =>
+            {
                 self.require(if size == Size::Pool { Terms::TRUE } else { is_start }, BAD_FREE);
                 self.require_allocated(root, pointer.offset, BAD_FREE);
                 let freed = Value::Number(self.constant(Integer::BOOL, 1));

@@ -119,7 +119,8 @@ impl Lowering<'_> {
             let mut cell = Cell { when, root, path, offset, is_doubtful: true };
             loop {
                 let own = self.type_at(root, &cell.path);
-                if own.cell().is_alike(ty.cell()) {
+                let is_wider = matches!(ty, Type::Array(..)) && own != *ty && self.is_scattered(root, &cell.path);
+                if own.cell().is_alike(ty.cell()) && !is_wider {
                     return Some(cell);
                 } else if self.code.fields(own.cell()).is_empty() || matches!(ty, Type::Array(..)) {
                     break;

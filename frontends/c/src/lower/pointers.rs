@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use tribunal_ir::{TermId, Terms};
 
 use super::Lowering;
@@ -79,6 +80,14 @@ impl Lowering<'_> {
         let (pointer, distance) = (self.pointer(expr), self.offset(distance));
         let moves = distance.truth(&mut self.model.terms);
         let stride = self.only_if(moves, |this| this.stride(&pointer, &expr.ty));
+        // As a bit-vector, so long a way could wrap around into the object.
+        if self.known.needs_words && !matches!(expr.ty.pointee().and_then(Type::cells), Some(1)) {
+            let [middle, end] = [1u64 << 32, 1 << 33].map(|it| self.constant(Integer::OFFSET, it));
+            let shifted = self.exact(Operator::Add, distance, middle);
+            let is_near = self.is_below(Integer::OFFSET, shifted, end);
+            let is_far = self.model.terms.not(is_near);
+            self.cut_if(is_far, "a step over billions of arrays");
+        }
         let distance = self.exact(Operator::Multiply, distance, stride);
         Pointer { offset: self.exact(Operator::Add, pointer.offset, distance), ..pointer }
     }
@@ -117,21 +126,24 @@ impl Lowering<'_> {
         self.exact(Operator::Divide, cells, stride)
     }
 
-    /// Two targets may be at one address if one is unknown, or if one is part of the other.
+    /// Two targets may be at one address if one is unknown, if one is part of the other, or if one ends at the other.
     fn cut_unknown_comparisons(&mut self, a: &Pointer, b: &Pointer) {
-        for &own in &a.targets {
-            let is_doubtful =
-                self.points_to_any(b, |this, other| match (own, this.known.target(own), this.known.target(other)) {
-                    (UNSET, ..) => true,
-                    (FOREIGN, ..) => other != NUMBER,
-                    (_, Some(Target::Object(root, outer)), Some(Target::Object(same, inner))) => {
-                        root == same && outer != inner && inner.starts_with(outer)
-                    }
-                    _ => false,
-                });
-            let is_own = self.points_to_any(a, |_, id| id == own);
-            let both = self.model.terms.and([is_own, is_doubtful]);
-            self.cut_if(both, "whether these pointers are equal");
+        let has_offsets = [a, b].map(|pointer| pointer.offset.truth(&mut self.model.terms));
+        for (&own, &other) in a.targets.iter().cartesian_product(&b.targets).filter(|it| it.0 != it.1 || *it.0 <= UNSET)
+        {
+            let is_doubtful = match (own, other, self.known.target(own), self.known.target(other)) {
+                (FOREIGN, NUMBER, ..) => has_offsets[1],
+                (UNSET | FOREIGN, ..) => Terms::TRUE,
+                (.., Some(Target::Object(root, outer)), Some(Target::Object(same, inner))) if root == same => {
+                    let may_end_there = if self.is_scattered(*root, outer) { Terms::FALSE } else { has_offsets[0] };
+                    if inner.starts_with(outer) { Terms::TRUE } else { may_end_there }
+                }
+                _ => continue,
+            };
+            let parts =
+                [self.points_to_any(a, |_, id| id == own), self.points_to_any(b, |_, id| id == other), is_doubtful];
+            let all = self.model.terms.and(parts);
+            self.cut_if(all, "whether these pointers are equal");
         }
     }
 }

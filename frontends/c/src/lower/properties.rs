@@ -30,7 +30,7 @@ impl Lowering<'_> {
             Purpose::Safety { wants_unreach_call } => self.safety(wants_unreach_call),
             Purpose::Termination => {
                 let note =
-                    "signed integers have no bounds, and a run that meets another undefined operation ends there";
+                    "signed integers have no bounds, and a run ends where it meets another error or waits for ever";
                 let notes = Vec::from_iter((!self.known.needs_words).then(|| note.into()));
                 vec![Property { notes, ..Property::new(TERMINATION, Claim::Terminates(Vec::new())) }]
             }

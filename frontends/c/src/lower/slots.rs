@@ -1,6 +1,7 @@
 //! The variables of the model that hold the parts of objects.
 
 use tribunal_ir::{Assignment, Op, Scope, Sort, Span, TermId, Terms, VarId, Variable};
+use tribunal_syntax::Interval;
 
 use super::Lowering;
 use super::arithmetic::Scalar;
@@ -197,11 +198,12 @@ impl Lowering<'_> {
             (self.cell(&slot, var, offset), self.known.widen(root, part, |_| ()));
         if !slot.is_pointer {
             // No guard can say of all its cells that they are values of the type.
-            if is_scrambled && !slot.is_scalar {
+            let number = self.arithmetic.stored(term, ty);
+            if is_scrambled && !slot.is_scalar && number.number.bounds != Interval::ALL {
                 let fits = self.arithmetic.fits(&mut self.model.terms, term, ty);
                 self.assume(fits);
             }
-            return Value::Number(self.arithmetic.stored(term, ty));
+            return Value::Number(number);
         }
         let mut pointer = self.pointer_to(targets.first().copied().unwrap_or(NUMBER));
         if targets.len() > 1 {

@@ -4,11 +4,11 @@ use std::mem;
 
 use tribunal_ir::{Action, Scope, Terms, Thread};
 
-use super::Lowering;
 use super::expressions::Value;
 use super::knowledge::{Context, Origin, Part, Root, ThreadNumber, UNSET, learn};
 use super::slots::Slot;
 use super::step::{Point, Sink, Step};
+use super::{Lowering, Purpose};
 use crate::code::{Body, FunctionId, Line, Threading};
 use crate::expr::{Expr, Place};
 use crate::types::Integer;
@@ -50,6 +50,9 @@ impl Lowering<'_> {
 
     pub(super) fn threading(&mut self, line: &Line, threading: &Threading) {
         match threading {
+            Threading::Create { .. } if self.purpose == Purpose::Termination => {
+                self.cut("whether a program with threads ends")
+            }
             Threading::Create { handle, function, argument } => self.create(line, handle, function, argument),
             Threading::Join { handle, result } => self.join(handle, result),
             Threading::Finish(result) => {
