@@ -61,7 +61,7 @@ fn properties_says_what_rules_a_backend_out() {
     assert!(code == 0 && property["shape"].as_array().unwrap().contains(&json!("recursion")));
     assert_has(named(&property["backends"], "cndfs")["route"].to_string(), "bound(stack=1)");
     let (_, report) = Sandbox::new().json(&["properties", &example("imp/peterson.imp")]);
-    let reason = &named(&named(&report["properties"], "served")["backends"], "lazy")["reason"];
+    let reason = &named(&named(&report["properties"], "served")["backends"], "deltas")["reason"];
     assert_has(reason.as_str().unwrap(), "(peterson.imp:19)");
 }
 

@@ -11,12 +11,13 @@ fn only_property(sandbox: &Sandbox, args: &[&str]) -> Value {
     report["properties"][0].take()
 }
 
-fn decides_the_matrix(backend: &str, proof: &str, solvers: &[&str]) {
+fn decides_the_matrix(backend: &str, proofs: &[&str], solvers: &[&str]) {
     for (file, solver) in MATRIX.into_iter().flat_map(|file| solvers.iter().map(move |solver| (file, solver))) {
         for (file, verdict) in [(file.into(), "holds"), (file.replace('.', "_bug."), "violated")] {
             let found = only_property(&Sandbox::new(), &[&example(&file), "--backend", backend, "--solver", solver]);
             assert!(found["verdict"] == verdict && found["evidence"]["checked"] == true, "{file} {solver}: {found}");
-            assert!(verdict == "violated" || found["evidence"]["kind"] == proof, "{file}: {found}");
+            let kind = found["evidence"]["kind"].as_str().unwrap();
+            assert!(verdict == "violated" || proofs.contains(&kind), "{file}: {found}");
             assert_eq!(found["evidence"]["trusted_passes"], Value::Array(Vec::new()), "{file}: {found}");
         }
     }
@@ -24,16 +25,17 @@ fn decides_the_matrix(backend: &str, proof: &str, solvers: &[&str]) {
 
 #[test]
 fn explicit_backends_take_every_language() {
-    decides_the_matrix("cndfs", "exhaustion", &["z3"]);
-    decides_the_matrix("compose", "sequent-proof", &["z3"]);
+    decides_the_matrix("cndfs", &["exhaustion"], &["z3"]);
+    decides_the_matrix("compose", &["sequent-proof"], &["z3"]);
 }
 
 #[test]
 fn symbolic_backends_take_every_language_on_both_solvers() {
-    for (backend, proof) in
-        [("lazy", "invariant"), ("pdr", "invariant"), ("prestar", "cover"), ("deltas", "delta-proof")]
+    let inductive = &["invariant", "ranking"][..];
+    for (backend, proofs) in
+        [("lazy", inductive), ("pdr", inductive), ("prestar", &["cover"]), ("deltas", &["delta-proof"])]
     {
-        decides_the_matrix(backend, proof, &["z3", "cvc5"]);
+        decides_the_matrix(backend, proofs, &["z3", "cvc5"]);
     }
 }
 

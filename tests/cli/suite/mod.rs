@@ -118,7 +118,7 @@ fn a_bad_manifest_is_refused_at_its_line() {
         ("[defaults]\ntrust = ['x']", "s.toml:2:1: error: unknown field `trust`"),
         ("[[model]]\npath = 'a.imp'\nexpect = 'true'", "s.toml:3:10: error: expected holds, violated"),
         ("[[model]]\npath = 'a.imp'\ntimeout = -1", "s.toml:3:11: error: expected a positive number"),
-        ("[[model]]\npath = 'a.imp'\nlang = 'c'", "s.toml:3:8: error: expected one of imp"),
+        ("[[model]]\npath = 'a.imp'\nlang = 'go'", "s.toml:3:8: error: expected one of imp"),
         ("\n[[model]]\nname = 'a'", "s.toml:2:1: error: a [[model]] needs a `path`"),
         ("format = 2", "s.toml:1:10: error: this release reads manifests of format 1"),
         ("[[model", "s.toml:1:"),

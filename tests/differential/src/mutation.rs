@@ -79,5 +79,5 @@ fn no_damaged_or_moved_evidence_is_accepted_against_the_search() {
             }
         }
     }
-    assert!(refusals.len() == 7 && refusals.values().all(|count| *count >= 10), "{refusals:?}");
+    assert!(refusals.len() == 8 && refusals.values().all(|count| *count >= 10), "{refusals:?}");
 }

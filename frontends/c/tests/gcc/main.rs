@@ -6,9 +6,22 @@ use std::path::Path;
 use std::process::Command;
 
 use itertools::Itertools;
-use tribunal_ir::interpreter::Interpreter;
+use tribunal_ir::evidence::Step;
+use tribunal_ir::interpreter::{Interpreter, State};
 use tribunal_ir::{Claim, Id, Task, ThreadId, Value};
 use tribunal_syntax::Source;
+
+/// The programs read nothing that they have not written, so any value will do for a choice.
+fn successor(interpreter: &Interpreter, state: &State) -> Option<State> {
+    let (model, thread) = (interpreter.model(), ThreadId::new(0));
+    let taken = interpreter.rules_at(state.location(thread)?).iter().filter_map(|&rule| {
+        let choices = model.rules[rule].choices.iter().map(|var| model.terms.variable(*var).sort.default_value());
+        let mut next = state.clone();
+        interpreter.step(&mut next, &Step { rule, threads: vec![thread], choices: choices.collect() }).ok()?;
+        Some(next)
+    });
+    taken.at_most_one().ok().unwrap()
+}
 
 /// What it shows, and whether it then meets an error.
 fn interpreted(program: &str) -> (Vec<String>, bool) {
@@ -18,7 +31,7 @@ fn interpreted(program: &str) -> (Vec<String>, bool) {
     let slot = |name| model.globals.iter().position(|var| model.terms.variable(*var).name == name);
     let (interpreter, mut shown) = (Interpreter::new(&model), Vec::new());
     let (_, mut state) = interpreter.initial_states().unwrap().into_iter().exactly_one().ok().unwrap();
-    while let Some((_, next)) = interpreter.successors(&state).unwrap().into_iter().at_most_one().ok().unwrap() {
+    while let Some(next) = successor(&interpreter, &state) {
         if slot("count").is_some_and(|count| next.globals[count] != state.globals[count]) {
             shown.push(match &next.globals[slot("shown").unwrap()] {
                 Value::Bits(bits) => bits.unsigned().to_string(),

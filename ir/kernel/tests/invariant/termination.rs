@@ -47,16 +47,16 @@ fn ranked(mut sketch: Sketch, has_head: bool, is_supported: bool) -> Result<(), 
 
 #[test]
 fn a_measure_must_fall_and_stay_above_zero() {
-    assert_eq!(ranked(looping("0 x <", "x 1 -", None), true, true), Ok(()));
-    assert_rejected(ranked(looping("0 x <", "x 1 -", None), true, false), "bad state");
-    assert_rejected(ranked(looping("0 x <", "x 1 -", None), false, true), "has no head");
+    assert_eq!(ranked(looping("0 x <", "x -1 +", None), true, true), Ok(()));
+    assert_rejected(ranked(looping("0 x <", "x -1 +", None), true, false), "bad state");
+    assert_rejected(ranked(looping("0 x <", "x -1 +", None), false, true), "has no head");
     assert_rejected(ranked(looping("0 x <", "x", None), true, true), "may fail");
-    assert_rejected(ranked(looping("true", "x 1 -", None), true, true), "may fail");
+    assert_rejected(ranked(looping("true", "x -1 +", None), true, true), "may fail");
 }
 
 #[test]
 fn a_ranking_proves_nothing_else() {
-    let (task, _) = looping("0 x <", "x 1 -", None).finish();
+    let (task, _) = looping("0 x <", "x -1 +", None).finish();
     let ranking = Ranking { terms: task.model.terms.clone(), ..Ranking::default() };
     assert!(matches!(judge(&task, Evidence::Ranking(Box::new(ranking))), Err(Failure::Rejected(_))));
 }
@@ -78,5 +78,5 @@ fn a_recurrent_set_must_be_reached_and_kept_by_a_loop_that_is_enabled() {
     assert_rejected(recurring(rising(), "x 5 =", 1), "may leave");
     assert_rejected(recurring(rising(), "x", 1), "no formula");
     assert!(matches!(recurring(rising(), "0 x <", 0), Err(Failure::Rejected(_))));
-    assert_rejected(recurring(looping("0 x <", "x 1 -", Some("5")), "0 x <", 2), "may be disabled");
+    assert_rejected(recurring(looping("0 x <", "x -1 +", Some("5")), "0 x <", 2), "may be disabled");
 }

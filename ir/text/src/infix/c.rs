@@ -55,6 +55,7 @@ impl Writer<'_> {
             (Op::Not, &[inner]) if let (Op::Eq, &[a, b]) = (self.terms.op(inner), self.terms.operands(inner)) => {
                 self.divisibility(a, b, "!=")?
             }
+            (Op::Le, &[a, b]) if self.terms.op(a) == &Op::Mod => self.divisibility(a, b, "==")?,
             (Op::Extract { low: low @ 1.., .. }, &[whole]) => {
                 let (level, mut pieces) = self.c_cast(whole, None, term, sign);
                 pieces.insert(1, text("("));
