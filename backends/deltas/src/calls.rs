@@ -78,7 +78,7 @@ impl Search<'_, '_> {
         let (procedure, writes) = (&self.model.procedures[id], self.flow.globals_written_by(vec![id]));
         let (contract, before) = (&procedure.contracts[position], node.state.clone());
         let mut unknowns = self.machine.forget(&mut node.state, &writes.keys().copied().collect_vec());
-        self.note_losses(&before, &writes, &unknowns, format!("the delta `{}`", contract.name));
+        self.note_losses(&before, &writes, &unknowns, format!("the delta `{}`", contract.name), None);
         let results = self.machine.arbitrary(&mut node.state, &procedure.results);
         let given = procedure.results.iter().copied().zip(results.iter().copied()).collect_vec();
         let ensures = self.machine.read_all(&node.state, contract.ensures.iter().copied(), &given);

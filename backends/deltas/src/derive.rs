@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use tribunal_ir::evidence::Inference;
 use tribunal_ir::solver::Answer;
-use tribunal_ir::symbolic::State;
-use tribunal_ir::{Claim, LocationId, LocationKind, TermId, Terms};
+use tribunal_ir::symbolic::{Firing, State};
+use tribunal_ir::{Claim, LocationId, LocationKind, RuleId, TermId, Terms};
 
 use crate::prover::Need;
 use crate::script::{Duty, Node, Origin};
@@ -14,6 +14,8 @@ use crate::search::{Outcome, Policy, Search, Stop};
 
 /// Loops and calls nest at most this deep.
 const MAX_NESTING: usize = 150;
+/// Of more cases than this, as a computed jump has, the solver is asked which can occur.
+const FEW_CASES: usize = 4;
 
 /// Where a pass over a loop's body, or over a procedure, ends.
 #[derive(Default)]
@@ -80,6 +82,9 @@ impl Search<'_, '_> {
         self.prover.count_step()?;
         let (model, at) = (self.model, node.state.location());
         let rules = at.map_or(Vec::new(), |at| self.flow.rules_at[at].clone());
+        for caution in self.machine.read_all(&node.state, self.cautions.at(at), &[]) {
+            self.attempt.script.cautions.push(self.machine.terms.implies(node.state.reached, caution));
+        }
         let goal = self.goal(&node.state);
         let whole_goal = self.machine.terms.and(goal.iter().map(|(_, term)| *term));
         if let Some(LocationKind::Cut(reason)) = at.map(|at| &model.locations[at].kind) {
@@ -97,7 +102,8 @@ impl Search<'_, '_> {
         self.demand_safety(&node)?;
 
         let firings = rules.into_iter().map(|rule| (rule, self.machine.fire(&node.state, &model.rules[rule])));
-        let (rules, firings): (Vec<_>, Vec<_>) = firings.filter(|(_, firing)| firing.enabled != Terms::FALSE).unzip();
+        let firings = firings.filter(|(_, firing)| firing.enabled != Terms::FALSE).collect();
+        let (rules, firings): (Vec<_>, Vec<_>) = self.possible(&node.state, firings)?.into_iter().unzip();
         if self.needs_termination() {
             let moves = self.machine.can_move(&firings);
             self.demand(&node, moves, "that every run goes on from here until it meets the goal".into())?;
@@ -108,6 +114,18 @@ impl Search<'_, '_> {
             script.add(Origin::Fired { parent: node.id, rule, choices: firing.choices }, firing.next)
         });
         Ok(children.collect())
+    }
+
+    fn possible(&mut self, state: &State, firings: Vec<(RuleId, Firing)>) -> Outcome<Vec<(RuleId, Firing)>> {
+        if firings.len() <= FEW_CASES || !self.needs_termination() || self.policy == Policy::Survey {
+            return Ok(firings);
+        }
+        let mut possible = Vec::new();
+        for (rule, firing) in firings {
+            let is_disabled = self.machine.terms.not(firing.enabled);
+            possible.extend((!self.proves(state, is_disabled, Need::Guess)?).then_some((rule, firing)));
+        }
+        Ok(possible)
     }
 
     pub fn close(&mut self, node: Node) -> Vec<Node> {

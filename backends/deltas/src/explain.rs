@@ -26,6 +26,8 @@ struct Loss {
     value: TermId,
     writer: RuleId,
     within: String,
+    /// Of the loop, unless it was lost to a call.
+    head: Option<LocationId>,
 }
 
 impl Search<'_, '_> {
@@ -53,10 +55,17 @@ impl Search<'_, '_> {
     }
 
     /// `symbols` has one for each written place, in order.
-    pub fn note_losses(&mut self, before: &State, writes: &Writes, symbols: &[TermId], within: String) {
+    pub fn note_losses(
+        &mut self,
+        before: &State,
+        writes: &Writes,
+        symbols: &[TermId],
+        within: String,
+        head: Option<LocationId>,
+    ) {
         for ((&place, &writer), symbol) in writes.iter().zip(symbols) {
             let value = before.values[self.machine.slot(before, place).expect("it is a place")];
-            self.attempt.losses.forgotten.insert(*symbol, Loss { place, value, writer, within: within.clone() });
+            self.attempt.losses.forgotten.insert(*symbol, Loss { place, value, writer, within: within.clone(), head });
         }
     }
 
@@ -80,7 +89,12 @@ impl Search<'_, '_> {
         let support = [duty.goal].into_iter().chain(self.machine.terms.conjuncts(duty.reached).into_iter().rev());
         let lost =
             support.flat_map(|term| self.machine.terms.subterms([term])).filter_map(|term| losses.forgotten.get(&term));
-        let lost = lost.map(|Loss { place, value, writer, within }| {
+        let mut lost = lost.peekable();
+        let wanted = lost.peek().and_then(|loss| Some((loss.head?, &self.model.terms.variable(loss.place).name)));
+        let advice = wanted.filter(|_| losses.failed_hints.is_empty()).map(|(head, name)| {
+            format!("the loop at {} may need an `invariant` about `{name}`", self.model.locations[head].name)
+        });
+        let lost = lost.map(|Loss { place, value, writer, within, .. }| {
             let (name, value, writer) =
                 (&self.model.terms.variable(*place).name, self.show(*value), self.show_rule(*writer));
             match *name == value {
@@ -90,7 +104,7 @@ impl Search<'_, '_> {
         });
         let remarks = losses.failed_hints.iter().cloned().chain(lost).unique().take(MAX_REMARKS);
         let failure = format!("{}, cannot show {}{}", self.place(duty.at), duty.meaning, doubt(answer));
-        [failure].into_iter().chain(remarks).join("; ")
+        [failure].into_iter().chain(remarks).chain(advice).join("; ")
     }
 
     pub fn explain_endless(&self, at: LocationId, hint: Option<TermId>) -> String {

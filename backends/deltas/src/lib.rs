@@ -1,9 +1,11 @@
 //! Proofs with state deltas. The method is in `derive.rs` and `loops.rs`; `docs/deltas.md`
 //! describes what surrounds it.
 
+mod aims;
 mod calls;
 mod cases;
 mod derive;
+mod exact;
 mod explain;
 mod flow;
 mod guess;

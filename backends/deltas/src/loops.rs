@@ -5,7 +5,7 @@ use tribunal_ir::evidence::{Anchor, Induction, Inference};
 use tribunal_ir::lemmas::{Lemma, Site};
 use tribunal_ir::logic::step::decreases;
 use tribunal_ir::symbolic::State;
-use tribunal_ir::{LocationId, LocationKind, Op, Rewriter, Scope, TermId, Terms, VarId};
+use tribunal_ir::{Claim, LocationId, LocationKind, Op, Rewriter, Scope, TermId, Terms, VarId};
 
 use crate::flow::Writes;
 use crate::guess::{Guesses, Round, guess, place_term};
@@ -107,11 +107,22 @@ impl Search<'_, '_> {
         let hinted = candidates.clone();
         candidates.extend(cases.map(|cases| cases.invariant));
         candidates.extend(guesses.equations);
-        candidates.extend(guesses.others.into_iter().filter(|_| guesses_freely || hinted.is_empty()));
+        let mut held_back = Vec::new();
+        if guesses_freely || hinted.is_empty() {
+            candidates.extend([&guesses.others[..], &guesses.frames, &guesses.aimed].concat());
+            let is_first_try = matches!(self.policy, Policy::Induct { is_thorough: false, .. });
+            if is_first_try { &mut held_back } else { &mut candidates }.extend(guesses.history);
+        }
         candidates.extend(self.offered_at(at));
         let candidates = candidates.into_iter().unique().collect_vec();
-        let mut invariants = self.holding(&subject, &candidates, &hinted, std::slice::from_ref(&node), true)?;
+        let mut initial = self.holding(&subject, &candidates, &hinted, std::slice::from_ref(&node), true)?;
+        let mut invariants = initial.clone();
         loop {
+            if !held_back.is_empty() && !guesses.aimed.iter().any(|aimed| invariants.contains(aimed)) {
+                let more = std::mem::take(&mut held_back);
+                initial.extend(self.holding(&subject, &more, &hinted, std::slice::from_ref(&node), true)?);
+                invariants = initial.clone();
+            }
             let trial = self.attempt.script.begin_trial();
             let head = self.enter(&node, &subject, &invariants);
             let mut ends = self.run_round(head.clone())?;
@@ -188,14 +199,16 @@ impl Search<'_, '_> {
         for fact in terms.conjuncts(reached).into_iter().filter(|fact| !checks.contains(fact)) {
             back.state.assume(terms, fact);
         }
-        let round = Round { places, anchors: &subject.anchors, first: &node.state, before: &state, after: &back.state };
+        let (anchors, aims) = (&subject.anchors, &self.attempt.aims);
+        let round = Round { places, anchors, first: &node.state, before: &state, after: &back.state, aims };
         Ok(guess(&mut self.machine, &round))
     }
 
     /// The guards that only keep a trial's runs from a cut, and so say nothing of when a loop ends.
     fn checks_passed(&mut self, trial: Trial) -> Vec<TermId> {
-        let is_cut = |at| matches!(self.model.locations[at].kind, LocationKind::Cut(_));
+        let is_cut = |at| matches!(self.model.locations[at].kind, LocationKind::Cut(_)) || self.is_shunned(at);
         let at_cuts = self.attempt.script.duties[trial.duties..].iter().filter(|duty| duty.at.is_some_and(is_cut));
+        let at_cuts = at_cuts.collect_vec().into_iter();
         let terms = &mut self.machine.terms;
         let passed = at_cuts
             .filter_map(|duty| terms.operands(duty.reached).last().copied().map(|it| terms.not(it)))
@@ -203,11 +216,24 @@ impl Search<'_, '_> {
         passed.into_iter().flat_map(|guard| terms.conjuncts(guard)).collect()
     }
 
+    /// Whether the goal says in so many words that the run does not end here.
+    fn is_shunned(&self, at: LocationId) -> bool {
+        let (Claim::Delta { goal, .. }, terms) = (&self.task.property.claim, &self.model.terms) else { return false };
+        let denials = goal.iter().map(|fact| fact.term).filter(|fact| *terms.op(*fact) == Op::Not);
+        terms.subterms(denials).into_iter().any(|part| matches!(terms.op(part), Op::At(_, there) if *there == at))
+    }
+
     /// The state of any round: what the loop writes is forgotten, and the invariants are assumed.
     pub fn enter(&mut self, node: &Node, subject: &Loop, invariants: &[TermId]) -> Node {
         let mut state = node.state.clone();
         let unknowns = self.machine.forget(&mut state, &subject.changed);
-        self.note_losses(&node.state, &subject.writes, &unknowns, format!("the loop {}", self.place(Some(subject.at))));
+        self.note_losses(
+            &node.state,
+            &subject.writes,
+            &unknowns,
+            format!("the loop {}", self.place(Some(subject.at))),
+            Some(subject.at),
+        );
         let invariant = self.machine.terms.and(invariants.iter().copied());
         let assumed = self.machine.read(&state, invariant, &subject.anchor_values);
         self.machine.constrain(&mut state, &unknowns, assumed);

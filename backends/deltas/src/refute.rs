@@ -25,14 +25,31 @@ impl Search<'_, '_> {
         if self.attempt.contract.is_some() {
             return Ok(());
         }
+        self.follow_models(node, failure, repeated)?;
+        if self.inexact.is_some() {
+            let exact =
+                self.machine.terms.and([failure].into_iter().chain(self.attempt.script.cautions.iter().copied()));
+            self.follow_models(node, exact, repeated)?;
+        }
+        Ok(())
+    }
+
+    fn follow_models(&mut self, node: usize, failure: TermId, repeated: Option<usize>) -> Outcome {
         let interpreter = Interpreter::new(self.model);
         for formula in [with_small_ranges(&mut self.machine.terms, failure), failure].into_iter().dedup() {
             let Some(mut solver) = self.prover.model(&mut self.machine.terms, formula)? else { continue };
             let run = self.run_to(&interpreter, &mut *solver, node, repeated);
             let claim = &self.task.property.claim;
-            if let Some(evidence) = run.and_then(|(trace, mark)| violation(&interpreter, claim, trace, mark)) {
-                return Err(Stop::Refuted(Box::new(evidence)));
-            }
+            self.offer(&interpreter, run.and_then(|(trace, mark)| violation(&interpreter, claim, trace, mark)))?;
+        }
+        Ok(())
+    }
+
+    pub fn offer(&mut self, interpreter: &Interpreter, violation: Option<Evidence>) -> Outcome {
+        match violation {
+            Some(run) if self.cautions.allow(interpreter, &run) => return Err(Stop::Refuted(Box::new(run))),
+            Some(run) => self.inexact = Some(run),
+            None => {}
         }
         Ok(())
     }

@@ -6,12 +6,13 @@ use fastrand::Rng;
 use itertools::Itertools;
 use tribunal_ir::evidence::{Binding, Trace};
 use tribunal_ir::interpreter::Interpreter;
-use tribunal_ir::{Bits, Evaluator, Op, Value};
+use tribunal_ir::{ArrayValue, Bits, Evaluator, Op, Sort, Value};
 
 use crate::refute::violation;
-use crate::search::{Outcome, Search, Stop};
+use crate::search::{Outcome, Search};
 
 const SAMPLES: usize = 400;
+const FILLED_CELLS: usize = 100;
 const TIME: Duration = Duration::from_millis(200);
 
 impl Search<'_, '_> {
@@ -32,30 +33,48 @@ impl Search<'_, '_> {
         let Ok(mut known) = solver.values(terms, &symbols) else { return Ok(()) };
         let (mut rng, mut evaluator, started) =
             (Rng::with_seed(self.prover.seed()), Evaluator::default(), Instant::now());
+        let mut claimed = self.task.property.claim.clone();
+        let parts = terms.subterms(claimed.terms_mut().into_iter().map(|term| *term).chain([initial]));
+        // A range is evaluated cell by cell, so its bound has to stay small.
+        let has_ranges = parts.iter().any(|part| matches!(terms.op(*part), Op::ForallIn(_)));
         for _ in (0..SAMPLES).take_while(|_| started.elapsed() < TIME) {
-            let varied = known.iter().map(|value| vary(&mut rng, value)).collect_vec();
+            let (terms, varied) =
+                (&self.machine.terms, known.iter().map(|it| vary(&mut rng, it, &known, has_ranges)).collect_vec());
             let leaves = |op: &Op| Some(varied[symbols.iter().position(|symbol| terms.op(*symbol) == op)?].clone());
             let Ok(values) = evaluator.eval_all(terms, places.iter().copied(), leaves) else { break };
             let start =
                 free.iter().zip(values).map(|(&(scope, var), value)| Binding { scope, var, value }).collect_vec();
             if interpreter.start(&start).is_ok() {
                 known = varied;
-                if let Some(run) =
-                    violation(&interpreter, &self.task.property.claim, Trace { start, steps: Vec::new() }, 0)
-                {
-                    return Err(Stop::Refuted(Box::new(run)));
-                }
+                let run = violation(&interpreter, &self.task.property.claim, Trace { start, steps: Vec::new() }, 0);
+                self.offer(&interpreter, run)?;
             }
         }
         Ok(())
     }
 }
 
-fn vary(rng: &mut Rng, value: &Value) -> Value {
-    match value {
-        Value::Bits(bits) if rng.u32(..4) == 0 => Value::Bits(Bits::new(bits.width(), rng.u32(..20))),
-        Value::Int(_) if rng.u32(..4) == 0 => Value::int(rng.i32(-2..20)),
-        Value::Bool(_) => Value::Bool(rng.bool()),
-        other => other.clone(),
+/// An array changes where one of the `others` points.
+fn vary(rng: &mut Rng, value: &Value, others: &[Value], stays_small: bool) -> Value {
+    match (value, rng.u32(..12)) {
+        (Value::Bits(bits), 0..3) => Value::Bits(Bits::new(bits.width(), rng.u32(..20))),
+        (Value::Bits(bits), 3) if stays_small => Value::Bits(Bits::new(bits.width(), rng.usize(..FILLED_CELLS))),
+        (Value::Bits(bits), 3..6) if !stays_small => Value::Bits(Bits::new(bits.width(), rng.u64(..) >> rng.u32(..64))),
+        (Value::Int(_), 0..3) => Value::int(rng.i32(-2..20)),
+        (Value::Bool(_), _) => Value::Bool(rng.bool()),
+        (Value::Array(array), 0..4) if let Value::Bits(cell) = array.default() => {
+            let mut array = ArrayValue::clone(array);
+            if let Some(Value::Bits(start)) = rng.choice(others)
+                && *array.index_sort() == Sort::BitVec(start.width())
+            {
+                for offset in 0..rng.usize(..FILLED_CELLS) {
+                    let [address, content] =
+                        [Bits::new(start.width(), start.unsigned() + offset), Bits::new(cell.width(), rng.u32(..))];
+                    array.set(Value::Bits(address), Value::Bits(content));
+                }
+            }
+            array.into()
+        }
+        (other, _) => other.clone(),
     }
 }

@@ -48,6 +48,8 @@ pub struct Script {
     pub origins: Vec<Origin>,
     /// Put off until no trial can take them back.
     pub duties: Vec<Duty>,
+    /// What keeps a run through the states so far exact.
+    pub cautions: Vec<TermId>,
     trials: usize,
 }
 
@@ -56,6 +58,7 @@ pub struct Trial {
     pub inferences: usize,
     origins: usize,
     pub duties: usize,
+    cautions: usize,
 }
 
 impl Script {
@@ -66,7 +69,12 @@ impl Script {
 
     pub fn begin_trial(&mut self) -> Trial {
         self.trials += 1;
-        Trial { inferences: self.inferences.len(), origins: self.origins.len(), duties: self.duties.len() }
+        Trial {
+            inferences: self.inferences.len(),
+            origins: self.origins.len(),
+            duties: self.duties.len(),
+            cautions: self.cautions.len(),
+        }
     }
 
     pub fn keep(&mut self, _: Trial) {
@@ -78,6 +86,7 @@ impl Script {
         self.inferences.truncate(trial.inferences);
         self.origins.truncate(trial.origins);
         self.duties.truncate(trial.duties);
+        self.cautions.truncate(trial.cautions);
     }
 
     pub fn is_on_trial(&self) -> bool {

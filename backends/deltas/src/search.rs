@@ -7,6 +7,8 @@ use tribunal_ir::symbolic::{Machine, State, Transfer, normal_form, substitute};
 use tribunal_ir::{Claim, Fact, Model, ProcedureId, Task, Terms};
 use tribunal_plugin::{Host, Unknown};
 
+use crate::aims::Aims;
+use crate::exact::Cautions;
 use crate::explain::Losses;
 use crate::flow::Flow;
 use crate::prover::{Need, Prover};
@@ -57,6 +59,7 @@ pub struct Attempt {
     pub gap: Option<String>,
     pub losses: Losses,
     pub nesting: usize,
+    pub aims: Aims,
 }
 
 pub struct Search<'m, 'h> {
@@ -74,6 +77,9 @@ pub struct Search<'m, 'h> {
     /// Whether another policy could make a difference.
     pub has_choice: bool,
     pub has_sampled: bool,
+    pub cautions: Cautions,
+    /// A run that misses the goal but breaks one of those.
+    pub inexact: Option<Evidence>,
     pub derivations: Vec<Derivation>,
     /// For each contract that was tried, the derivation that proves it.
     pub contracts: FxHashMap<(ProcedureId, usize), Option<usize>>,
@@ -102,6 +108,8 @@ pub fn decide(task: &Task, host: &Host) -> Result<Evidence, Unknown> {
         policy: FIRST,
         has_choice: false,
         has_sampled: false,
+        cautions: Cautions::of(model),
+        inexact: None,
         derivations: Vec::new(),
         contracts: FxHashMap::default(),
     };
@@ -112,7 +120,15 @@ pub fn decide(task: &Task, host: &Host) -> Result<Evidence, Unknown> {
 
 impl Attempt {
     pub fn new(start: State, contract: Option<(ProcedureId, usize)>) -> Attempt {
-        Attempt { script: Script::default(), start, contract, gap: None, losses: Losses::default(), nesting: 0 }
+        Attempt {
+            script: Script::default(),
+            start,
+            contract,
+            gap: None,
+            losses: Losses::default(),
+            nesting: 0,
+            aims: Aims::default(),
+        }
     }
 }
 
@@ -148,11 +164,23 @@ impl Search<'_, '_> {
                 break;
             }
         }
-        Err(Unknown::GaveUp(first_reason.unwrap_or_default() + &remarks))
+        // The kernel will say what is wrong with it.
+        self.inexact.take().ok_or(Unknown::GaveUp(first_reason.unwrap_or_default() + &remarks))
     }
 
     /// Completes the attempt, and gives the position of its derivation.
     pub fn derive(&mut self) -> Outcome<usize> {
+        let (model, terms) = (self.model, &mut self.machine.terms);
+        self.attempt.aims = match (self.attempt.contract, &self.task.property.claim) {
+            (Some((id, position)), _) => {
+                let contract = &model.procedures[id].contracts[position];
+                Aims::of(model, terms, contract.requires, &contract.ensures)
+            }
+            (None, Claim::Delta { goal, .. }) => {
+                Aims::of(model, terms, model.initial_constraint, &Vec::from_iter(goal.iter().map(|fact| fact.term)))
+            }
+            _ => Aims::default(),
+        };
         let start = self.attempt.script.add(Origin::Start, self.attempt.start.clone());
         self.run_frame(start)?;
         if let Some(gap) = self.attempt.gap.take() {

@@ -197,7 +197,8 @@ pub fn split_into_cells(
     rewrite(model, claim, assumptions, |terms, term| {
         rewriter.rewrite(terms, term, |terms, op, operands| {
             let (Op::Select, &[from, index]) = (op, operands) else { return None };
-            let ((scope, var), cell) = (terms.as_var(from)?, cell(terms, index));
+            let (scope, var) = terms.as_var(from).filter(|(_, var)| *var == array.now || Some(*var) == array.start)?;
+            let cell = cell(terms, index);
             Some(terms.read(scope, if var == array.now { cell.now } else { cell.start? }))
         })
     });

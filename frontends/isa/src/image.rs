@@ -7,6 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use tribunal_ir::Span;
 
+use crate::debug::Debug;
 use crate::memory::Memory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +75,11 @@ pub struct Image {
     pub statements: FxHashMap<u64, (Span, Option<String>)>,
     /// The file of those spans, unless it is the source itself.
     pub file: Option<String>,
+    pub debug: Debug,
+    /// It was linked here, from relocatable files.
+    pub is_relocated: bool,
+    /// The addresses that stand for symbols which none of those files defines.
+    pub undefined: FxHashMap<u64, String>,
 }
 
 impl Image {

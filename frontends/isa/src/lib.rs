@@ -2,6 +2,7 @@
 
 mod assembly;
 mod axioms;
+mod debug;
 mod delta;
 mod elf;
 mod expr;
@@ -23,6 +24,15 @@ use tribunal_syntax::{Diagnostic, Lowered, Source};
 
 /// Lowers each delta to a system of its own. Paths in the source are relative to `folder`.
 pub fn lower(source: &Source, folder: &Path) -> Result<Lowered> {
+    lower_as(source, folder, false)
+}
+
+/// The same with all of the stack in memory and no globals for arguments: the models of evidence from release 0.1.
+pub fn lower_plainly(source: &Source, folder: &Path) -> Result<Lowered> {
+    lower_as(source, folder, true)
+}
+
+fn lower_as(source: &Source, folder: &Path, is_plain: bool) -> Result<Lowered> {
     let spec = spec::parse(source, folder)?;
     let mut repeated = spec.deltas.iter().map(|delta| &delta.name).duplicates_by(|name| &name.text);
     if let Some(name) = repeated.next() {
@@ -31,7 +41,7 @@ pub fn lower(source: &Source, folder: &Path) -> Result<Lowered> {
     let (places, mut warnings) = (axioms::Places::new(&spec)?, Vec::new());
     let lower_delta = |(position, delta): (usize, &spec::Delta)| match (&spec.machine, &spec.image) {
         (Some(machine), Some(image)) => {
-            delta::lower(delta::Setting { source, spec: &spec, machine, image }, position, &mut warnings)
+            delta::lower(delta::Setting { source, spec: &spec, machine, image, is_plain }, position, &mut warnings)
         }
         (Some(_), None) => Err(delta.name.error("this file has a machine but no `program`")),
         (None, _) => axioms::lower(source, &places, delta),

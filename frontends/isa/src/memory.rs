@@ -21,15 +21,27 @@ impl Memory {
         (if self.is_big_endian { cells - 1 - offset } else { offset }) as u32 * self.cell_bits
     }
 
+    pub fn pointer_cells(self) -> u64 {
+        (self.address_bits / self.cell_bits).max(1).into()
+    }
+
     pub fn load(self, terms: &mut Terms, array: TermId, start: TermId, cells: u64) -> TermId {
-        let mut word = None;
-        for offset in 0..cells {
+        let cell = |offset| {
             let address = terms.offset(start, offset);
-            let cell = terms.select(array, address);
-            word = Some(word.map_or(cell, |word| {
-                terms.apply(Op::Concat, &if self.is_big_endian { [word, cell] } else { [cell, word] })
-            }));
-        }
-        word.expect("a word has a cell")
+            terms.select(array, address)
+        };
+        let cells = Vec::from_iter((0..cells).map(cell));
+        self.join(terms, cells)
+    }
+
+    /// The word of these cells, which come in the order of their addresses.
+    pub fn join(self, terms: &mut Terms, cells: impl IntoIterator<Item = TermId>) -> TermId {
+        let pair = |word, cell| terms.apply(Op::Concat, &if self.is_big_endian { [word, cell] } else { [cell, word] });
+        cells.into_iter().reduce(pair).expect("a word has a cell")
+    }
+
+    pub fn cell_of(self, terms: &mut Terms, word: TermId, offset: u64) -> TermId {
+        let low = self.shift(offset, (terms.width(word).expect("it is a word") / self.cell_bits).into());
+        terms.extract(word, low + self.cell_bits - 1, low)
     }
 }

@@ -22,6 +22,7 @@ pub struct Spec {
     /// Each part with its whole.
     pub parts: Vec<(Name, Name)>,
     pub axioms: Vec<Delta>,
+    pub devices: Vec<Device>,
 }
 
 pub struct Delta {
@@ -33,6 +34,9 @@ pub struct Delta {
     pub env: Vec<Place>,
     pub pre: Vec<Expr>,
     pub mods: Vec<Mod>,
+    pub reads: Option<Vec<Place>>,
+    pub devices: Vec<Device>,
+    pub lists: Vec<List>,
     pub post: Vec<Expr>,
     pub loops: Vec<Loop>,
     pub lemmas: Vec<Lemma>,
@@ -45,8 +49,24 @@ pub struct Mod {
     pub may_overlap: bool,
 }
 
+pub struct Device {
+    pub name: Name,
+    pub place: Place,
+}
+
+/// `list name from first to end link offset size bytes;`
+pub struct List {
+    pub name: Name,
+    pub first: Expr,
+    pub end: Option<Expr>,
+    pub link: Expr,
+    pub size: Expr,
+}
+
 pub struct Loop {
     pub label: Expr,
+    /// For `at loop 2`, which has `loop` as its label.
+    pub number: Option<u64>,
     pub invariants: Vec<Expr>,
     pub measure: Option<Expr>,
 }
@@ -100,6 +120,10 @@ impl Parser<'_> {
             "machine" => self.spec.machine = Some(self.machine()?),
             "program" if self.spec.image.is_some() => return Err(keyword.error("a file has one program")),
             "program" => return self.program(keyword.into()),
+            "device" => {
+                let devices = self.devices()?;
+                self.spec.devices.extend(devices);
+            }
             "def" => expr::definition(&mut self.cursor, &mut self.spec.definitions)?,
             "lemma" => return self.lemma().map(|lemma| self.spec.lemmas.push(lemma)),
             "delta" => return self.delta().map(|delta| self.spec.deltas.push(delta)),
@@ -110,7 +134,11 @@ impl Parser<'_> {
                 self.spec.disjoint.push(comma_list(&mut self.cursor, name)?);
                 self.cursor.expect(")")?;
             }
-            _ => return Err(before.unexpected("`machine`, `program`, `delta`, `lemma`, `def`, `places` or `axiom`")),
+            _ => {
+                return Err(
+                    before.unexpected("`machine`, `program`, `delta`, `lemma`, `def`, `device`, `places` or `axiom`")
+                );
+            }
         }
         self.cursor.expect(";").map(drop)
     }
@@ -120,7 +148,11 @@ impl Parser<'_> {
         let description = match BUILT_IN.iter().find(|(known, _)| *known == name.text) {
             _ if is_path => files::source(&name, &files::read(self.folder, &name)?),
             Some((known, text)) => Source::new(format!("{known}.isa"), text),
-            None => return Err(name.error("the machines are `rv32` and `h316`; give a description's path in quotes")),
+            None => {
+                return Err(
+                    name.error("the machines are `rv32`, `rv64` and `h316`; give a description's path in quotes")
+                );
+            }
         };
         Machine::parse(description).map_err(|fault| name.error(fault))
     }
@@ -134,17 +166,41 @@ impl Parser<'_> {
             self.cursor.eat(";");
             return Ok(());
         }
-        let path = quoted(&mut self.cursor)?;
-        let bytes = files::read(self.folder, &path)?;
-        self.spec.image = Some(if elf::is_binary(&bytes) {
-            elf::load(machine, &bytes).map_err(|fault| path.error(format!("cannot load {}: {fault}", path.text)))?
-        } else {
-            let text = files::source(&path, &bytes);
-            let assembled = assembly::assemble(machine, &text, 0, false);
-            let (image, _) = assembled.map_err(|fault| path.error(files::locate(&text, &fault)))?;
-            Image { file: Some(path.text), ..image }
+        let paths = comma_list(&mut self.cursor, quoted)?.into_iter();
+        let files = paths.map(|path| Ok((files::read(self.folder, &path)?, path))).collect::<Result<Vec<_>>>()?;
+        self.spec.image = Some(match &files[..] {
+            [(bytes, path)] if !elf::is_binary(bytes) => {
+                let text = files::source(path, bytes);
+                let assembled = assembly::assemble(machine, &text, 0, false);
+                let (image, _) = assembled.map_err(|fault| path.error(files::locate(&text, &fault)))?;
+                Image { file: Some(path.text.clone()), ..image }
+            }
+            _ => elf::load(machine, &files, self.later_names())?,
         });
         self.cursor.expect(";").map(drop)
+    }
+
+    /// The words from here on, which say what is wanted of an archive.
+    fn later_names(&self) -> Vec<String> {
+        let mut ahead = self.cursor.clone();
+        let tokens = std::iter::from_fn(|| (!ahead.at_end()).then(|| ahead.advance()));
+        tokens.map(|token| token.text.trim_matches('"').to_owned()).collect()
+    }
+
+    /// `name = place, ...`
+    fn devices(&mut self) -> Result<Vec<Device>> {
+        comma_list(&mut self.cursor, |cursor| {
+            let name = name(cursor)?;
+            cursor.expect("=")?;
+            Ok(Device { name, place: expr::place(cursor)? })
+        })
+    }
+
+    fn list(&mut self) -> Result<List> {
+        let after = |cursor: &mut Cursor, keyword| cursor.expect(keyword).and_then(|_| expression(cursor));
+        let (name, first) = (name(&mut self.cursor)?, after(&mut self.cursor, "from")?);
+        let end = self.cursor.at("to").then(|| after(&mut self.cursor, "to")).transpose()?;
+        Ok(List { name, first, end, link: after(&mut self.cursor, "link")?, size: after(&mut self.cursor, "size")? })
     }
 
     /// `lemma fact;`, `lemma name: fact;` or `lemma name(x: u32): fact;`
@@ -175,6 +231,9 @@ impl Parser<'_> {
             env: Vec::new(),
             pre: Vec::new(),
             mods: Vec::new(),
+            reads: None,
+            devices: Vec::new(),
+            lists: Vec::new(),
             post: Vec::new(),
             loops: Vec::new(),
             lemmas: Vec::new(),
@@ -204,12 +263,18 @@ impl Parser<'_> {
                 }
                 delta.mods.push(Mod { places, may_overlap });
             }
+            "reads" | "device" | "list" if self.spec.machine.is_none() => {
+                return Err(keyword.error(format!("`{}` needs a machine", keyword.text)));
+            }
+            "reads" if self.cursor.at(";") => _ = delta.reads.get_or_insert_default(),
+            "reads" => delta.reads.get_or_insert_default().extend(comma_list(&mut self.cursor, expr::place)?),
+            "device" => delta.devices.extend(self.devices()?),
+            "list" => delta.lists.push(self.list()?),
             "lemma" => return self.lemma().map(|lemma| delta.lemmas.push(lemma)),
             "at" => return self.hints(delta),
             _ => {
-                return Err(
-                    before.unexpected("`call`, `stack`, `given`, `env`, `pre`, `mod`, `post`, `at`, `lemma` or `}`")
-                );
+                let clauses = "`call`, `stack`, `given`, `env`, `device`, `list`, `pre`, `mod`, `reads`, `post`, `at`";
+                return Err(before.unexpected(&format!("{clauses}, `lemma` or `}}`")));
             }
         }
         self.cursor.expect(";").map(drop)
@@ -223,7 +288,10 @@ impl Parser<'_> {
     }
 
     fn hints(&mut self, delta: &mut Delta) -> Result<()> {
-        let mut hints = Loop { label: self.label()?, invariants: Vec::new(), measure: None };
+        let mut hints = Loop { label: self.label()?, number: None, invariants: Vec::new(), measure: None };
+        if matches!(&hints.label.kind, Kind::Name(name) if name.text == "loop") && !self.cursor.at("{") {
+            hints.number = Some(expr::small_number(&mut self.cursor, 1, u32::MAX.into())?);
+        }
         self.cursor.expect("{")?;
         while !self.cursor.eat("}") {
             if self.cursor.eat("lemma") {

@@ -16,6 +16,8 @@ pub trait Words {
     fn resize(&mut self, word: TermId, width: u32) -> TermId;
     /// Whether `address` is one of the `length` addresses from `start`.
     fn in_range(&mut self, address: TermId, start: TermId, length: TermId) -> TermId;
+    /// `alignment` is a power of two.
+    fn is_aligned(&mut self, word: TermId, alignment: u64) -> TermId;
     /// An integer term that is made of literals, as a word.
     fn adopt(&mut self, term: TermId, width: u32) -> Result<TermId, String>;
 }
@@ -79,6 +81,12 @@ impl Words for Terms {
         self.word(Op::BvUlt, distance, length)
     }
 
+    fn is_aligned(&mut self, word: TermId, alignment: u64) -> TermId {
+        let bits @ 1.. = alignment.ilog2() else { return Terms::TRUE };
+        let (low, zero) = (self.extract(word, bits - 1, 0), self.bits(bits, 0));
+        self.equal(low, zero)
+    }
+
     fn adopt(&mut self, term: TermId, width: u32) -> Result<TermId, String> {
         let (mut done, mut pending) = (FxHashMap::default(), vec![term]);
         while let Some(&next) = pending.last() {
@@ -117,4 +125,43 @@ impl Words for Terms {
 /// A sort as the source writes it.
 pub fn spell(sort: &Sort) -> String {
     if let Sort::BitVec(width) = sort { format!("u{width}") } else { sort.to_string() }
+}
+
+/// Says that `test` holds of some part of the roots that is evaluated: only the branch that is taken is, and only an
+/// operand that the others leave the result to.
+pub fn wherever(
+    terms: &mut Terms,
+    roots: &[TermId],
+    mut test: impl FnMut(&mut Terms, &Op, &[TermId]) -> Option<TermId>,
+) -> TermId {
+    let mut found: FxHashMap<TermId, TermId> = FxHashMap::default();
+    for term in terms.subterms(roots.iter().copied()) {
+        let (op, operands) = (terms.op(term).clone(), terms.operands(term).to_vec());
+        let mut ways = Vec::from_iter(test(terms, &op, &operands));
+        for (position, operand) in operands.iter().enumerate().filter(|(_, it)| found[it] != Terms::FALSE) {
+            ways.push(if let (Op::ForallIn(_), 2) = (&op, position) {
+                let never = terms.not(found[operand]);
+                let nowhere = terms.apply(op.clone(), &[operands[0], operands[1], never]);
+                terms.not(nowhere)
+            } else {
+                let is_evaluated = decides(terms, &op, &operands, position);
+                terms.and([is_evaluated, found[operand]])
+            });
+        }
+        found.insert(term, terms.or(ways));
+    }
+    terms.or(roots.iter().map(|root| found[root]))
+}
+
+/// Says that the other operands leave the result to the one at this position.
+pub fn decides(terms: &mut Terms, op: &Op, operands: &[TermId], position: usize) -> TermId {
+    let others = operands[..position].iter().chain(&operands[position + 1..]).copied();
+    let settles = match (op, position) {
+        (Op::And, _) => return terms.and(others),
+        (Op::Ite, 1) => return operands[0],
+        (Op::Or, _) => terms.or(others),
+        (Op::Ite, 2) => operands[0],
+        _ => Terms::FALSE,
+    };
+    terms.not(settles)
 }

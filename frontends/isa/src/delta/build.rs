@@ -5,13 +5,13 @@ use tribunal_ir::{
     Action, Assignment, CallSite, LocationId, LocationKind, Mover, Op, ProcedureId, Rule, Span, TermId, Terms, Thread,
 };
 
-use super::claim::Stated;
+use super::claim::{Stated, in_areas};
 use super::fixed::Fixed;
 use super::flow::{Flow, Instruction, MAIN, Node, cases};
-use super::{Draft, Setting, goal};
+use super::{Draft, Setting, goal, is_load};
 use crate::finish::assign;
 use crate::machine::{Effect, ones};
-use crate::words::Words;
+use crate::words::{Words, wherever};
 
 /// Where the code lies in the model.
 pub struct Code {
@@ -19,6 +19,8 @@ pub struct Code {
     pub locations: FxHashMap<(usize, u64), LocationId>,
     /// Where a call ends.
     pub returned: Option<LocationId>,
+    /// Where a load outside `reads` leads.
+    pub strayed: Vec<LocationId>,
     /// The parameter of every callee.
     pub link: TermId,
     pub frame: MemoryFrame,
@@ -73,6 +75,7 @@ pub fn add_code<'a>(
         procedures: Vec::new(),
         locations: FxHashMap::default(),
         returned: None,
+        strayed: Vec::new(),
         link: terms.local(link),
         frame,
     };
@@ -89,8 +92,13 @@ pub fn add_code<'a>(
 }
 
 impl Builder<'_, '_> {
-    fn name_and_span(&self, address: u64) -> (String, Span) {
+    fn name_and_span(&mut self, address: u64) -> (String, Span) {
         let Setting { machine, image, .. } = self.draft.setting;
+        if let Some((file, line)) = image.debug.line_at(address) {
+            let (position, is_new) = self.draft.sources.insert_full(file);
+            self.draft.model.files.extend(is_new.then(|| image.debug.files[file].clone()));
+            return (machine.name_of(image, address), Span { file: position as u32 + 1, line, column: 1 });
+        }
         let span = image.statements.get(&address).map(|(span, _)| Span { file: image.file.is_some().into(), ..*span });
         (machine.name_of(image, address), span.unwrap_or_default())
     }
@@ -186,12 +194,21 @@ impl Builder<'_, '_> {
             Err(reason) => return self.cut(&step, Terms::TRUE, reason.clone()),
         };
         let (Instruction { text, effect, .. }, terms) = (instruction, &mut self.draft.model.terms);
-        step.label = if span.line > 0 { text.clone() } else { format!("{}: {text}", step.label) };
+        step.label = if self.draft.setting.image.statements.contains_key(&address) && span.line > 0 {
+            text.clone()
+        } else {
+            format!("{}: {text}", step.label)
+        };
         let hits: Vec<TermId> = effect.stores.iter().map(|(address, _)| self.fixed.holds(terms, *address)).collect();
         let (hits, is_unmodelled) = (terms.or(hits), terms.not(effect.is_modelled));
         let subject = format!("`{text}` at {}", self.draft.describe(address));
         self.exclude(&mut step, is_unmodelled, format!("{subject} may have operands for which it is not modelled"));
         self.exclude(&mut step, hits, format!("{subject} may store into the code or read-only data"));
+        effect
+            .limits
+            .iter()
+            .for_each(|(is_passed, what)| self.exclude(&mut step, *is_passed, format!("{subject} {what}")));
+        self.keep_to_reads(&mut step, effect);
         step.assignments = self.assignments(effect);
         if effect.halts {
             let halted = self.location(procedure, "halted", span, LocationKind::End);
@@ -208,10 +225,36 @@ impl Builder<'_, '_> {
         }
     }
 
+    /// A load that `reads` does not allow ends the run short of its goal.
+    fn keep_to_reads(&mut self, step: &mut Step, effect: &Effect) {
+        if self.stated.delta.reads.is_none() {
+            return;
+        }
+        let stack = goal::stack(self.draft, self.stated, self.stated.stack_size);
+        let (terms, Stated { areas, readable, .. }) = (&mut self.draft.model.terms, self.stated);
+        let strays = wherever(terms, &effect.terms_with_discarded(), |terms, op, operands| {
+            let address = *operands.get(1).filter(|_| is_load(terms, op, operands))?;
+            let ways = [
+                in_areas(terms, readable.iter().chain(areas).chain(&stack), address),
+                self.fixed.holds(terms, address),
+            ];
+            let is_allowed = terms.or(ways);
+            Some(terms.not(is_allowed))
+        });
+        let keeps = terms.not(strays);
+        if strays != Terms::FALSE {
+            let stopped = self.location(step.procedure, "a load outside `reads`", step.span, LocationKind::End);
+            self.code.strayed.push(stopped);
+            self.rule(step, strays, Action::Goto(stopped), None);
+            step.guard = self.draft.model.terms.and([step.guard, keeps]);
+        }
+    }
+
     fn assignments(&mut self, effect: &Effect) -> Vec<Assignment> {
         let (terms, now) = (&mut self.draft.model.terms, &self.draft.now);
         let mut assignments: Vec<_> =
             effect.writes.iter().map(|(it, value)| assign(terms, now.registers[*it], *value)).collect();
+        assignments.extend(effect.ghosts.iter().map(|(ghost, value)| assign(terms, *ghost, *value)));
         if effect.stores.is_empty() {
             return assignments;
         }
@@ -220,8 +263,7 @@ impl Builder<'_, '_> {
         assignments.push(assign(terms, now.memory, memory));
         if let MemoryFrame::Shadow(shadow) = self.code.frame {
             let updated = effect.stores.iter().fold(shadow, |array, (address, value)| {
-                let (is_allowed, old) =
-                    (goal::in_areas(terms, &self.stated.areas, *address), terms.select(shadow, *address));
+                let (is_allowed, old) = (in_areas(terms, &self.stated.areas, *address), terms.select(shadow, *address));
                 let value = terms.ite(is_allowed, *value, old);
                 terms.store(array, *address, value)
             });

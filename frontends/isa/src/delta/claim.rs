@@ -2,21 +2,24 @@
 
 use std::ops::Range;
 
-use tribunal_ir::{Fact, Hints, Sort, TermId, Terms};
-use tribunal_syntax::one_line;
+use itertools::Itertools;
+use tribunal_ir::{Fact, Sort, TermId, Terms};
 
-use super::{Draft, Setting, loads};
+use super::arguments::arguments;
+use super::hints::Loop;
+use super::lists::List;
+use super::names::{Contents, Declared, Extent};
+use super::{Draft, loads};
 use crate::Result;
-use crate::expr::{Expr, Name, Names, Place, Time};
-use crate::facts::Clauses;
-use crate::image::{Role, Symbol};
-use crate::machine::{State, Storage, ones};
-use crate::memory::Memory;
+use crate::finish::variable;
+use crate::image::Role;
+use crate::machine::{State, ones};
 use crate::spec::Delta;
 use crate::words::Words;
 
 pub struct Stated<'a> {
     pub delta: &'a Delta,
+    pub declared: Declared,
     /// The address that it calls.
     pub routine: Option<u64>,
     pub stack_size: u64,
@@ -27,17 +30,13 @@ pub struct Stated<'a> {
     /// The variables of the registers, and of the program counter, that may change.
     pub modified: Vec<TermId>,
     pub areas: Vec<Area>,
+    /// What `reads` adds to those.
+    pub readable: Vec<Area>,
     /// Data that keeps the content that the program gives it.
     pub env: Vec<(String, Range<u64>)>,
 }
 
-pub struct Loop<'a> {
-    pub label: &'a Expr,
-    pub address: u64,
-    pub hints: Hints,
-}
-
-/// A range of memory that may change.
+/// A range of memory.
 #[derive(Clone)]
 pub struct Area {
     pub name: String,
@@ -45,6 +44,46 @@ pub struct Area {
     pub length: TermId,
     /// Areas of one group may overlap.
     pub group: Option<usize>,
+    /// With this, it is such a range in each node, and `start` counts from the node.
+    pub list: Option<List>,
+}
+
+impl Area {
+    pub fn new(name: impl Into<String>, start: TermId, length: TermId) -> Area {
+        Area { name: name.into(), start, length, group: None, list: None }
+    }
+
+    pub fn contains(&self, terms: &mut Terms, address: TermId) -> TermId {
+        match &self.list {
+            Some(list) => list.contains(terms, address, self),
+            None => terms.in_range(address, self.start, self.length),
+        }
+    }
+
+    /// Whether the two are assumed not to overlap.
+    pub fn is_apart_from(&self, other: &Area) -> bool {
+        let is_one_list = self.list.as_ref().zip(other.list.as_ref()).is_some_and(|(a, b)| a.name == b.name);
+        !is_one_list && (self.group.is_none() || other.group != self.group)
+    }
+
+    /// Neither of the two wraps.
+    pub fn misses(&self, terms: &mut Terms, other: &Area) -> TermId {
+        if let Some((list, other)) =
+            self.list.as_ref().map(|it| (it, other)).or(other.list.as_ref().map(|it| (it, self)))
+        {
+            return list.misses(terms, other);
+        }
+        let zero = terms.bits(terms.width(self.start).expect("addresses are words"), 0);
+        let overlaps = [self.contains(terms, other.start), other.contains(terms, self.start)];
+        let overlap = [terms.or(overlaps), terms.unequal(self.length, zero), terms.unequal(other.length, zero)];
+        let overlap = terms.and(overlap);
+        terms.not(overlap)
+    }
+}
+
+pub fn in_areas<'r>(terms: &mut Terms, areas: impl IntoIterator<Item = &'r Area>, address: TermId) -> TermId {
+    let inside = areas.into_iter().map(|area| area.contains(terms, address)).collect_vec();
+    terms.or(inside)
 }
 
 impl Stated<'_> {
@@ -52,124 +91,46 @@ impl Stated<'_> {
         self.pre.iter().map(|fact| fact.term)
     }
 
+    /// What says where its ranges and devices are.
+    pub fn bounds(&self) -> impl Iterator<Item = TermId> {
+        let devices = self.declared.devices.iter().map(|device| &device.area);
+        self.areas.iter().chain(&self.readable).chain(devices).flat_map(|area| [area.start, area.length])
+    }
+
     pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut TermId> {
         let facts = self.pre.iter_mut().chain(&mut self.post).chain(&mut self.lemmas).map(|fact| &mut fact.term);
-        let hints = self.loops.iter_mut().flat_map(|it| it.hints.invariants.iter_mut().chain(&mut it.hints.measure));
-        let areas = self.areas.iter_mut().flat_map(|area| [&mut area.start, &mut area.length]);
-        facts.chain(hints).chain(areas)
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Contents<'a> {
-    setting: Setting<'a>,
-    given: &'a [(&'a str, TermId)],
-    /// Each with the term for its program counter.
-    start: (&'a State, TermId),
-    now: Option<(&'a State, TermId)>,
-}
-
-enum Named {
-    Pc,
-    Register(usize),
-    Data(Symbol),
-}
-
-impl<'a> Contents<'a> {
-    fn clauses(&'a self) -> Clauses<'a> {
-        Clauses { source: self.setting.source, spec: self.setting.spec, names: self }
+        let hints = self.loops.iter_mut().flat_map(Loop::terms_mut);
+        let devices = self.declared.devices.iter_mut().map(|device| &mut device.area);
+        let areas = self.areas.iter_mut().chain(&mut self.readable).chain(devices);
+        facts.chain(hints).chain(areas.flat_map(|area| [&mut area.start, &mut area.length]))
     }
 
-    fn at(&self, time: Time, name: &Name) -> Result<(&'a State, TermId)> {
-        let state = if time == Time::Start { Some(self.start) } else { self.now };
-        state.ok_or_else(|| name.error(format!("only the start is known here; write `.{}`", name.text)))
-    }
-
-    fn symbol(&self, name: &Name) -> Result<Option<Symbol>> {
-        match self.setting.image.symbols.get(&name.text) {
-            Some(Symbol { role: Role::Ambiguous, .. }) => Err(name.error("several symbols have this name")),
-            symbol => Ok(symbol.copied()),
-        }
-    }
-
-    /// A data label hides a register of its name.
-    fn place(&self, name: &Name) -> Result<Named> {
-        match (self.symbol(name)?, self.setting.machine.register_names.get(&name.text)) {
-            _ if name.text == "pc" => Ok(Named::Pc),
-            (Some(symbol @ Symbol { role: Role::Data, size: 1.., .. }), _) => Ok(Named::Data(symbol)),
-            (_, Some(register)) => Ok(Named::Register(*register)),
-            (Some(_), _) => Err(name.error(format!("`{}` labels no data; without a sign it is an address", name.text))),
-            (None, None) => Err(name.error(format!("`{}` is neither a register nor a data label", name.text))),
-        }
-    }
-
-    fn code_address(&self, terms: &mut Terms, expr: &Expr) -> Result<u64> {
-        let Setting { machine, image, .. } = self.setting;
-        let term = self.clauses().elaborator(terms).address(expr, machine.memory)?;
-        let address = terms.small(term).filter(|address| machine.is_entry(image, *address));
-        address.ok_or_else(|| expr.error("this is not the address of an instruction"))
-    }
-
-    /// The memory that a place in `mod` or `env` stands for, or else its variable.
-    fn storage(&self, terms: &mut Terms, place: &Place, now: &State) -> Result<Result<(TermId, TermId), TermId>> {
-        let machine = self.setting.machine;
-        if let Some(address) = &place.address {
-            return self.clauses().elaborator(terms).range(place, address, machine.memory).map(Ok);
-        }
-        let (start, length) = match self.place(&place.name)? {
-            Named::Pc => return Ok(Err(now.pc)),
-            Named::Register(register) => match machine.registers[register].storage {
-                Storage::Cell(address) => (address, 1),
-                _ => return Ok(Err(now.registers[register])),
-            },
-            Named::Data(symbol) => (symbol.value as u64, symbol.size),
-        };
-        Ok(Ok((terms.bits(machine.memory.address_bits, start), terms.bits(machine.memory.address_bits, length))))
-    }
-}
-
-impl Names for Contents<'_> {
-    fn value(&self, terms: &mut Terms, name: &Name) -> Result<TermId> {
-        if let Some((_, value)) = self.given.iter().find(|(given, _)| *given == name.text) {
-            return Ok(*value);
-        }
-        match self.symbol(name)? {
-            Some(symbol) => Ok(terms.int(symbol.value)),
-            None if self.place(name).is_ok() => {
-                Err(name.error(format!("write `.{0}` for the start or `#{0}` for the end", name.text)))
-            }
-            None => Err(name.error(format!("`{}` is not defined", name.text))),
-        }
-    }
-
-    fn content(&self, terms: &mut Terms, time: Time, name: &Name) -> Result<TermId> {
-        let ((state, pc), machine) = (self.at(time, name)?, self.setting.machine);
-        match self.place(name)? {
-            Named::Pc => Ok(pc),
-            Named::Register(register) => Ok(state.read(machine, terms, register)),
-            Named::Data(symbol) if symbol.size <= (64 / machine.memory.cell_bits).into() => {
-                let address = terms.bits(machine.memory.address_bits, symbol.value);
-                Ok(machine.memory.load(terms, state.memory, address, symbol.size))
-            }
-            Named::Data(_) => Err(name.error(format!("`{0}` is too long for a word; use `mem[{0} + i]`", name.text))),
-        }
-    }
-
-    fn memory(&self, time: Time, name: &Name) -> Result<(Memory, TermId)> {
-        Ok((self.setting.machine.memory, self.at(time, name)?.0.memory))
-    }
-
-    fn word_width(&self) -> u32 {
-        self.setting.machine.memory.address_bits
+    /// Whether it has values of its own, which a call does not give.
+    pub fn has_ghosts(&self) -> bool {
+        let Declared { given, devices, lists, tables, .. } = &self.declared;
+        given.len() + devices.len() + lists.len() + tables.arrays().len() > 0
     }
 }
 
 impl<'a> Draft<'a> {
     pub(super) fn routine(&mut self, delta: &Delta) -> Result<Option<u64>> {
-        let names = Contents { setting: self.setting, given: &[], start: (&self.start, self.start.pc), now: None };
+        let (declared, start) = (&Declared::default(), (&self.start, self.start.pc));
+        let names = Contents { setting: self.setting, declared, routine: None, start, now: None };
         delta.call.as_ref().map(|label| names.code_address(&mut self.model.terms, label)).transpose()
     }
 
+    /// The names at the start, and the arena for their terms.
+    pub(super) fn names<'s>(
+        &'s mut self,
+        declared: &'s Declared,
+        routine: Option<u64>,
+    ) -> (Contents<'s>, &'s mut Terms, &'s State) {
+        let first = routine.map_or(self.start.pc, |entry| self.address(entry));
+        let names = Contents { setting: self.setting, declared, routine, start: (&self.start, first), now: None };
+        (names, &mut self.model.terms, &self.now)
+    }
+
+    /// All but its hints.
     pub(super) fn state(&mut self, delta: &'a Delta) -> Result<Stated<'a>> {
         let (routine, machine) = (self.routine(delta)?, self.setting.machine);
         let convention = match (&delta.call, &delta.stack, &machine.convention) {
@@ -179,25 +140,29 @@ impl<'a> Draft<'a> {
             (None, Some(stack), _) => return Err(stack.error("`stack` goes with `call`")),
             (call, _, convention) => convention.as_ref().filter(|_| call.is_some()),
         };
-        let first = routine.map_or(self.start.pc, |entry| self.address(entry));
         let last = convention.map_or(self.now.pc, |it| self.start.registers[it.link]);
-        let given = delta.given.iter().map(|(name, sort)| (&*name.text, self.ghost(&name.text, sort.clone())));
-        let given: Vec<_> = given.collect();
-        let before = Contents { setting: self.setting, given: &given, start: (&self.start, first), now: None };
-        let (at, terms) = (|pc| Contents { now: Some((&self.now, pc)), ..before }, &mut self.model.terms);
+        let given = delta.given.iter().map(|(name, sort)| (name.text.clone(), self.ghost(&name.text, sort.clone())));
+        let mut declared = Declared { given: given.collect(), ..Declared::default() };
+        let mut definitions = self.declare_lists(delta, &mut declared, routine)?;
+        self.declare_devices(delta, &mut declared, routine)?;
+
+        let (before, terms, now) = self.names(&declared, routine);
+        let after = Contents { now: Some((now, last)), ..before };
         let mut stated = Stated {
             delta,
+            declared: Declared::default(),
             routine,
             stack_size: convention.map_or(0, |it| it.stack_size),
             pre: before.clauses().assumptions(terms, delta)?,
-            post: at(last).clauses().facts(terms, &delta.post)?,
-            lemmas: at(last).clauses().lemmas(terms, delta)?,
+            post: after.clauses().facts(terms, &delta.post)?,
+            lemmas: after.clauses().lemmas(terms, delta)?,
             loops: Vec::new(),
-            modified: convention.iter().flat_map(|it| &it.scratch).map(|it| self.now.registers[*it]).collect(),
+            modified: convention.iter().flat_map(|it| &it.scratch).map(|it| now.registers[*it]).collect(),
             areas: Vec::new(),
+            readable: Vec::new(),
             env: Vec::new(),
         };
-        if routine.is_none() && !terms.subterms(stated.pre_terms()).contains(&self.start.pc) {
+        if routine.is_none() && !terms.subterms(stated.pre_terms()).contains(&before.start.0.pc) {
             return Err(delta.name.error("say where this starts, with `call f;` or `pre .pc == label;`"));
         }
         if let Some(expr) = &delta.stack {
@@ -205,47 +170,97 @@ impl<'a> Draft<'a> {
             let size = terms.small(size).filter(|size| *size <= ones(machine.memory.address_bits) / 2);
             stated.stack_size = size.ok_or_else(|| expr.error("a stack's size is a constant, up to half of memory"))?;
         }
-        for hints in &delta.loops {
-            let address = before.code_address(terms, &hints.label)?;
-            let pc = terms.bits(machine.memory.address_bits, address);
-            stated.loops.push(Loop { label: &hints.label, address, hints: at(pc).clauses().hints(terms, hints)? });
-        }
-        stated.add_places(before, terms, &self.now)?;
+        stated.pre.append(&mut definitions);
+        stated.add_places(before, terms, now)?;
+        stated.add_env(before, terms, now)?;
+        stated.declared = declared;
+        self.define_tables(&mut stated)?;
+        self.extend_arguments(&mut stated);
         Ok(stated)
+    }
+
+    fn define_tables(&mut self, stated: &mut Stated) -> Result<()> {
+        let fixed = self.start.variables().chain(stated.declared.given.iter().map(|(_, value)| *value));
+        let fixed = fixed.chain(stated.declared.lists.iter().flat_map(List::variables));
+        let fixed = fixed.map(|term| variable(&self.model.terms, term)).collect_vec();
+        let roots = stated.pre_terms().chain(stated.post.iter().map(|fact| fact.term)).chain(stated.bounds()).collect();
+        let (names, terms, _) = self.names(&stated.declared, stated.routine);
+        let is_fixed = |terms: &Terms, term| terms.reads([term]).iter().all(|(_, var)| fixed.contains(var));
+        for defined in names.clauses().elaborator(terms).define_tables(roots, is_fixed)? {
+            let (name, span) = (&defined.name.text, self.setting.source.span(defined.name.extent.start));
+            stated.pre.push(Fact { name: format!("the definition of {name}"), span, term: defined.assumption });
+            stated.post.push(Fact {
+                name: format!("each call of {name} decreases its measure"),
+                span,
+                term: defined.decreases,
+            });
+            self.ghosts.push(defined.entry);
+        }
+        Ok(())
+    }
+
+    fn extend_arguments(&mut self, stated: &mut Stated) {
+        let span = self.setting.source.span(stated.delta.name.extent.start);
+        let named = stated.routine.filter(|_| stated.declared.names_an_argument.get());
+        for argument in arguments(self.setting, named, &self.start, &mut self.model.terms) {
+            let name = format!("{} is extended to its whole register", argument.name);
+            stated.pre.extend((argument.is_extended != Terms::TRUE).then_some(Fact {
+                name,
+                span,
+                term: argument.is_extended,
+            }));
+        }
     }
 }
 
 impl Stated<'_> {
     fn add_places(&mut self, names: Contents, terms: &mut Terms, now: &State) -> Result<()> {
-        let Setting { source, image, .. } = names.setting;
-        let quote = |place: &Place| one_line(&source.text()[place.extent.clone()]);
+        let devices = &names.declared.devices;
         for (position, clause) in self.delta.mods.iter().enumerate() {
             for place in &clause.places {
-                let group = clause.may_overlap.then_some(position);
-                match names.storage(terms, place, now)? {
-                    Ok((start, length)) => self.areas.push(Area { name: quote(place), start, length, group }),
-                    Err(register) => self.modified.push(register),
+                match names.extent(terms, place, now)? {
+                    Extent::Memory(area) => {
+                        self.areas.push(Area { group: clause.may_overlap.then_some(position), ..area })
+                    }
+                    Extent::Register(register) => self.modified.push(register),
+                    Extent::Device(device) => {
+                        self.modified.extend([devices[device].loads.count, devices[device].stores.count])
+                    }
                 }
             }
         }
-        let constant = |terms: &Terms, start, length| {
-            let start = terms.small(start)?;
-            Some(start..start.checked_add(terms.small(length)?)?)
+        for place in self.delta.reads.iter().flatten() {
+            match names.extent(terms, place, now)? {
+                Extent::Memory(area) => self.readable.push(area),
+                Extent::Register(_) => {
+                    return Err(place.name.error("`reads` lists memory and devices, and no registers"));
+                }
+                Extent::Device(device) => self.modified.push(devices[device].loads.count),
+            }
+        }
+        self.modified.extend(devices.iter().filter(|_| self.delta.reads.is_none()).map(|device| device.loads.count));
+        Ok(())
+    }
+
+    fn add_env(&mut self, names: Contents, terms: &mut Terms, now: &State) -> Result<()> {
+        let image = names.setting.image;
+        let constant = |terms: &Terms, area: &Area| {
+            let start = terms.small(area.start).filter(|_| area.list.is_none())?;
+            Some(start..start.checked_add(terms.small(area.length)?)?)
         };
         let in_pre = loads(terms, self.pre_terms()).into_iter().filter_map(|(_, address)| terms.small(address));
-        let in_mod = self.areas.iter().filter_map(|area| constant(terms, area.start, area.length));
+        let in_mod = self.areas.iter().filter_map(|area| constant(terms, area));
         let spoken_of: Vec<Range<u64>> = in_pre.map(|it| it..it.saturating_add(1)).chain(in_mod).collect();
         for place in &self.delta.env {
             if image.symbols.get(&place.name.text).is_some_and(|symbol| symbol.role == Role::Code) {
                 continue;
             }
-            let range =
-                names.storage(terms, place, now)?.ok().and_then(|(start, length)| constant(terms, start, length));
-            let range = range.filter(|range| {
+            let Extent::Memory(area) = names.extent(terms, place, now)? else { continue };
+            let range = constant(terms, &area).filter(|range| {
                 image.initialises(range)
                     && spoken_of.iter().all(|other| other.end <= range.start || range.end <= other.start)
             });
-            self.env.extend(range.map(|range| (quote(place), range)));
+            self.env.extend(range.map(|range| (area.name, range)));
         }
         Ok(())
     }

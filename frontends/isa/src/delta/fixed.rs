@@ -11,7 +11,7 @@ use tribunal_ir::{Op, Rewriter, TermId, Terms};
 
 use super::claim::Stated;
 use super::guess::{Guess, Guesses};
-use super::{Draft, Setting, loads};
+use super::{Draft, Setting, is_load, loads};
 use crate::image::{Kind, merged};
 use crate::words::Words;
 
@@ -76,7 +76,7 @@ impl<'a> Fixed<'a> {
     /// Replaces the loads at constant addresses in it.
     pub fn fold(&self, terms: &mut Terms, rewriter: &mut Rewriter, term: TermId) -> TermId {
         rewriter.rewrite(terms, term, |terms, op, operands| {
-            let cell = self.cell(terms.small(*operands.get(1).filter(|_| *op == Op::Select)?)?)?;
+            let cell = self.cell(terms.small(*operands.get(1).filter(|_| is_load(terms, op, operands))?)?)?;
             Some(terms.bits(self.setting.machine.memory.cell_bits, cell))
         })
     }

@@ -37,6 +37,8 @@ pub struct Node {
     /// Where a computed jump is likely to go.
     pub targets: IndexSet<u64>,
     pub may_return: bool,
+    /// Those, or else the addresses that its jump can have. Callees are among them.
+    pub onward: Vec<u64>,
 }
 
 #[derive(Default)]
@@ -82,7 +84,27 @@ impl Instruction {
     }
 }
 
+impl Node {
+    pub fn callees(&self, flow: &Flow) -> Vec<usize> {
+        let called = self.onward.iter().filter(|target| self.instruction.as_ref().is_ok_and(|it| it.calls(**target)));
+        called.filter_map(|entry| flow.procedure_at(*entry)).collect()
+    }
+
+    /// Where its procedure goes on, after any call.
+    pub fn within_procedure(&self) -> Vec<u64> {
+        let Ok(instruction) = &self.instruction else { return Vec::new() };
+        self.onward
+            .iter()
+            .map(|target| if instruction.calls(*target) { instruction.follower } else { *target })
+            .collect()
+    }
+}
+
 impl Flow {
+    pub fn entries_of(&self, procedure: usize) -> Vec<u64> {
+        if procedure == MAIN { self.entries.clone() } else { vec![self.callees[procedure - 1]] }
+    }
+
     pub fn explore<'a>(draft: &mut Draft<'a>, fixed: &Fixed<'a>, stated: &Stated) -> Result<Flow, String> {
         let mentioned = targets::mentioned(draft, stated.pre_terms());
         let entries = stated.routine.or_else(|| targets::start(draft, stated));
@@ -155,10 +177,7 @@ impl Flow {
                     Guess::Offset(register, offset) if register == pointer => offset.wrapping_neg() & mask,
                     _ => most,
                 };
-                let linked = node.instruction.as_ref().ok().filter(|instruction| instruction.links);
-                let direct = linked.and_then(|instruction| draft.model.terms.small(instruction.effect.next));
-                let callees = direct.iter().chain(node.targets.iter().filter(|_| linked.is_some()));
-                let below = callees.filter_map(|entry| Some(depths[self.procedure_at(*entry)?])).max().unwrap_or(0);
+                let below = node.callees(self).into_iter().map(|callee| depths[callee]).max().unwrap_or(0);
                 depths[*procedure] = depths[*procedure].max(own.saturating_add(below).min(most));
             }
             if depths == before {
@@ -197,7 +216,13 @@ impl Explorer<'_, '_> {
             self.decoded.insert(address, instruction);
         }
         let instruction = self.decoded[&address].clone();
-        let node = Node { instruction, registers: registers.to_vec(), targets: IndexSet::new(), may_return: false };
+        let node = Node {
+            instruction,
+            registers: registers.to_vec(),
+            targets: IndexSet::new(),
+            may_return: false,
+            onward: Vec::new(),
+        };
         self.pending.insert(self.flow.nodes.insert_full((procedure, address), node).0);
         Ok(())
     }
@@ -207,6 +232,9 @@ impl Explorer<'_, '_> {
         let Setting { machine, image, .. } = self.draft.setting;
         let place = self.draft.describe(address);
         match image.kind_at(address) {
+            _ if let Some(name) = image.undefined.get(&address) => {
+                return Ok(Err(format!("the run comes to `{name}`, which none of the program's files defines")));
+            }
             None => return Ok(Err(format!("the run leaves the program at {place}"))),
             Some(Kind::Code | Kind::Mixed) if address.is_multiple_of(machine.alignment) => {}
             Some(_) => return Ok(Err(format!("the run comes to {place}, where no instruction starts"))),
@@ -247,6 +275,7 @@ impl Explorer<'_, '_> {
                 node.targets.iter().copied().collect()
             }
         };
+        self.flow.nodes[index].onward.clone_from(&targets);
         for target in targets {
             if instruction.calls(target) {
                 self.call(procedure, &instruction, target, registers.clone())?;

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tribunal_ir::{Claim, Contract, Fact, Id, Op, Rewriter, Scope, Sort, TermId, Terms, ThreadId, VarId};
 
+use super::arguments::arguments;
 use super::build::{Code, MemoryFrame};
-use super::claim::{Area, Stated};
+use super::claim::{Area, Stated, in_areas};
 use super::fixed::Fixed;
 use super::flow::Flow;
 use super::{Draft, Setting, passed, stray};
@@ -16,6 +17,7 @@ use crate::image::{Kind, merged};
 use crate::words::Words;
 
 const PASSED: &str = "the memory that the claim rests on at the start is outside the stack";
+const OWN_FRAME: &str = "no load through a pointer from the caller reaches the routine's own frame";
 const MEMORY_FRAME: &str = "memory outside mod is unchanged";
 
 struct Goal<'g, 'a> {
@@ -31,9 +33,10 @@ struct Goal<'g, 'a> {
     has_frame: bool,
 }
 
-pub fn in_areas(terms: &mut Terms, areas: &[Area], address: TermId) -> TermId {
-    let inside = areas.iter().map(|area| terms.in_range(address, area.start, area.length)).collect_vec();
-    terms.or(inside)
+pub fn stack(draft: &mut Draft, stated: &Stated, size: u64) -> Option<Area> {
+    let convention = draft.setting.machine.convention.as_ref().filter(|_| stated.routine.is_some() && size > 0)?;
+    let start = draft.model.terms.offset(draft.start.registers[convention.stack_pointer], size.wrapping_neg());
+    Some(Area::new("the stack", start, draft.address(size)))
 }
 
 /// Sets the initial constraint and the hints, and gives the claim with its assumptions and notes.
@@ -53,7 +56,7 @@ pub fn add_claim<'a>(
     let cells = stored.filter(|address| !fixed.contains(*address)).collect();
     let used: FxHashSet<VarId> = read.chain(written.iter().copied()).collect();
     let stack_pointer = draft.setting.machine.convention.as_ref().map(|it| draft.now.registers[it.stack_pointer]);
-    let has_frame = written.contains(&variable(&model.terms, draft.now.memory))
+    let has_frame = (written.contains(&variable(&model.terms, draft.now.memory)) || !draft.slots.areas.is_empty())
         && stack_pointer.is_some_and(|it| used.contains(&variable(&model.terms, it)));
     let mut goal = Goal { draft, code, fixed, written, cells, used, has_frame };
 
@@ -92,7 +95,7 @@ impl Goal<'_, '_> {
         let needs_stack = !stated.areas.is_empty()
             || self.is_written(self.draft.now.memory)
             || stack_pointer.is_some_and(|it| self.uses(it));
-        let stack = self.stack(stated, if needs_stack { stated.stack_size } else { 0 });
+        let stack = stack(self.draft, stated, if needs_stack { stated.stack_size } else { 0 });
         let areas = stated.areas.iter().cloned().chain(stack.clone()).collect_vec();
 
         let assumptions = self.assumptions(stated, stack.as_ref(), true);
@@ -101,13 +104,21 @@ impl Goal<'_, '_> {
             stray::add_cut_for_frame(self.draft, self.code, returned, condition);
         }
         let mut initial = self.precondition(&assumptions);
+        initial.extend(self.ghosts_at_start(stated));
         let (span, mut facts) = (source.span(stated.delta.name.extent.start), Vec::new());
+        if !self.code.strayed.is_empty() {
+            let terms = &mut self.draft.model.terms;
+            let ends = self.code.strayed.iter().map(|end| terms.at(ThreadId::new(0), *end)).collect_vec();
+            let has_strayed = terms.or(ends);
+            facts.push(Fact { name: "loads keep to reads".into(), span, term: terms.not(has_strayed) });
+        }
         if let Some((routine, returned)) = stated.routine.zip(self.code.returned) {
             let term = self.draft.model.terms.at(ThreadId::new(0), returned);
             facts.push(Fact { name: format!("{} returns", machine.name_of(image, routine)), span, term });
         }
         facts.extend(stated.post.iter().cloned());
         let (mut frame, mut invariants) = (self.register_frame(stated), self.memory_invariants(&areas));
+        frame.extend(self.device_frame(stated));
         match self.code.frame {
             MemoryFrame::Cells => frame.extend(self.cell_frame(&areas)),
             MemoryFrame::AnyAddress => {
@@ -128,7 +139,38 @@ impl Goal<'_, '_> {
         }
         let mut notes = self.notes(stated, &areas);
         notes.extend(assumptions.iter().map(|fact| fact.name.clone()).find(|name| name == PASSED));
+        notes.extend((!self.draft.slots.areas.is_empty()).then(|| OWN_FRAME.into()));
         (facts, assumptions, notes)
+    }
+
+    /// No device has been accessed, and each argument that matters has a global of its name, for traces to show.
+    fn ghosts_at_start(&mut self, stated: &Stated) -> Vec<TermId> {
+        let (setting, zero) = (self.draft.setting, self.draft.address(0));
+        let mut values = stated.counts().map(|count| (count, zero)).collect_vec();
+        let routine = stated.routine.filter(|_| !setting.is_plain);
+        for argument in arguments(setting, routine, &self.draft.now, &mut self.draft.model.terms) {
+            let terms = &self.draft.model.terms;
+            let is_taken = terms.variables().values().any(|variable| variable.name == argument.name);
+            if !is_taken && terms.reads([argument.value]).iter().any(|(_, var)| self.used.contains(var)) {
+                values.push((self.draft.ghost(&argument.name, terms.sort(argument.value).clone()), argument.value));
+            }
+        }
+        values.into_iter().map(|(ghost, value)| self.draft.model.terms.equal(ghost, value)).collect()
+    }
+
+    fn device_frame(&mut self, stated: &Stated) -> Vec<(String, TermId)> {
+        let (zero, mut facts) = (self.draft.address(0), Vec::new());
+        for device in &stated.declared.devices {
+            for (count, verb) in [(device.loads.count, "read"), (device.stores.count, "written")] {
+                if self.is_written(count) && !stated.modified.contains(&count) {
+                    facts.push((
+                        format!("{} is not {verb}", device.area.name),
+                        self.draft.model.terms.equal(count, zero),
+                    ));
+                }
+            }
+        }
+        facts
     }
 
     fn is_written(&self, place: TermId) -> bool {
@@ -138,14 +180,6 @@ impl Goal<'_, '_> {
     fn uses(&self, register: usize) -> bool {
         let Draft { model, now, start, .. } = &*self.draft;
         [now, start].iter().any(|state| self.used.contains(&variable(&model.terms, state.registers[register])))
-    }
-
-    fn stack(&mut self, stated: &Stated, size: u64) -> Option<Area> {
-        let convention =
-            self.draft.setting.machine.convention.as_ref().filter(|_| stated.routine.is_some() && size > 0)?;
-        let start =
-            self.draft.model.terms.offset(self.draft.start.registers[convention.stack_pointer], size.wrapping_neg());
-        Some(Area { name: "the stack".into(), start, length: self.draft.address(size), group: None })
     }
 
     /// The stack, if the code may use it.
@@ -167,7 +201,10 @@ impl Goal<'_, '_> {
         if let Some(convention) = machine.convention.as_ref().filter(|_| stated.routine.is_some()) {
             if is_outermost && self.uses(convention.link) {
                 let (link, name) = (self.draft.start.registers[convention.link], name(convention.link));
-                assume(format!("{name} is {}-aligned", machine.alignment), self.aligned(link, machine.alignment));
+                assume(
+                    format!("{name} is {}-aligned", machine.alignment),
+                    self.draft.model.terms.is_aligned(link, machine.alignment),
+                );
                 for range in &program {
                     let (start, length) =
                         (self.draft.address(range.start), self.draft.address(range.end - range.start));
@@ -177,7 +214,7 @@ impl Goal<'_, '_> {
             }
             let (pointer, alignment) = (convention.stack_pointer, convention.stack_alignment);
             if stack.is_some() || is_outermost && self.uses(pointer) {
-                let is_aligned = self.aligned(self.draft.start.registers[pointer], alignment);
+                let is_aligned = self.draft.model.terms.is_aligned(self.draft.start.registers[pointer], alignment);
                 assume(format!("{} is {alignment}-aligned", name(pointer)), is_aligned);
             }
         }
@@ -194,36 +231,30 @@ impl Goal<'_, '_> {
         }
         // Data in `env` may lie in a range of `mod`, so a store that may hit it goes to a cut.
         let constant = merged(image.regions.iter().filter(|it| !it.kind.is_writable()).map(|it| it.range.clone()));
+        let devices = stated.declared.devices.iter().map(|device| &device.area);
         let areas = stated.areas.iter().map(|area| (area, &constant, "the code or read-only data"));
-        let areas = areas.chain(stack.map(|stack| (stack, &program, "the program"))).collect_vec();
+        let areas = areas.chain(stack.into_iter().chain(devices).map(|it| (it, &program, "the program"))).collect_vec();
         for (position, (area, avoided, what)) in areas.iter().enumerate() {
             let end = self.draft.model.terms.word(Op::BvAdd, area.start, area.length);
             assume(format!("{} does not wrap", area.name), self.draft.model.terms.word(Op::BvUle, area.start, end));
-            let mut misses = |terms: &mut Terms, what: &str, start, length| {
-                assume(format!("{} does not overlap {what}", area.name), disjoint(terms, area, start, length));
-            };
-            for range in *avoided {
-                let (start, length) = (self.draft.address(range.start), self.draft.address(range.end - range.start));
-                misses(&mut self.draft.model.terms, what, start, length);
+            let ranges = avoided
+                .iter()
+                .map(|it| Area::new(*what, self.draft.address(it.start), self.draft.address(it.end - it.start)));
+            let others = areas[..position].iter().map(|(other, ..)| (*other).clone());
+            for other in ranges.chain(others.filter(|other| area.is_apart_from(other))).collect_vec() {
+                assume(
+                    format!("{} does not overlap {}", area.name, other.name),
+                    area.misses(&mut self.draft.model.terms, &other),
+                );
             }
-            for (other, ..) in
-                areas[..position].iter().filter(|(other, ..)| area.group.is_none() || other.group != area.group)
-            {
-                misses(&mut self.draft.model.terms, &other.name, other.start, other.length);
-            }
+        }
+        for device in &stated.declared.devices {
+            let name = format!("the memory that the claim rests on at the start is not {}", device.area.name);
+            assume(name, passed::assumption(self.draft, stated, &device.area));
         }
         // Constant ranges that do overlap would make the claim hold of nothing.
         assumed.retain(|assumption| assumption.term != Terms::FALSE);
         [stated.pre.clone(), assumed].concat()
-    }
-
-    fn aligned(&mut self, word: TermId, alignment: u64) -> TermId {
-        let (terms, bits) = (&mut self.draft.model.terms, alignment.ilog2());
-        if bits == 0 {
-            return Terms::TRUE;
-        }
-        let (low, zero) = (terms.extract(word, bits - 1, 0), terms.bits(bits, 0));
-        terms.equal(low, zero)
     }
 
     fn register_frame(&mut self, stated: &Stated) -> Vec<(String, TermId)> {
@@ -287,7 +318,7 @@ impl Goal<'_, '_> {
 
     /// With `has_rivals`, other deltas speak of this routine too, and its invariants hold only under its `pre`.
     fn add_contract(&mut self, procedure: usize, stated: &Stated, depth: u64, has_rivals: bool) {
-        let stack = self.stack(stated, depth);
+        let stack = stack(self.draft, stated, depth);
         let areas = stated.areas.iter().cloned().chain(stack.clone()).collect_vec();
         let assumptions = self.assumptions(stated, stack.as_ref(), false);
         let (mut requires, memory) = (self.precondition(&assumptions), self.memory_invariants(&areas));
@@ -295,8 +326,9 @@ impl Goal<'_, '_> {
         ensures.extend(self.register_frame(stated).into_iter().map(|(_, term)| term).chain(memory.iter().copied()));
 
         let counts = self.is_written(self.draft.now.pc);
-        let Draft { model, now, start, setting, .. } = &mut *self.draft;
-        let (terms, link) = (&mut model.terms, setting.machine.convention.as_ref().expect("it has a `call`").link);
+        let Draft { model, now, start, setting, slots, .. } = &mut *self.draft;
+        let convention = setting.machine.convention.as_ref().expect("it has a `call`");
+        let (terms, link) = (&mut model.terms, convention.link);
         let at_entry = |terms: &mut Terms, place| terms.read(Scope::Entry, variable(terms, place));
         let entries = start.variables().zip(now.variables()).map(|(start, now)| (start, at_entry(terms, now)));
         let (mut rewriter, back) = (Rewriter::from_iter(entries), at_entry(terms, self.code.link));
@@ -306,6 +338,16 @@ impl Goal<'_, '_> {
             let all = terms.and(conjuncts);
             rewriter.substitute(terms, all)
         });
+        let mut requires = vec![requires];
+        if let Some(Some(pointer)) = slots.pointers.get(procedure).filter(|_| !slots.areas.is_empty()) {
+            let entered = at_entry(terms, now.registers[convention.stack_pointer]);
+            requires.push(terms.equal(entered, *pointer));
+            for (area, held) in stated.areas.iter().cartesian_product(&slots.areas) {
+                let [start, length] = [area.start, area.length].map(|bound| rewriter.substitute(terms, bound));
+                requires.push(Area::new("", start, length).misses(terms, held));
+            }
+        }
+        let requires = if let [only] = requires[..] { only } else { terms.and(requires) };
         let ensures = ensures.into_iter().map(|term| rewriter.substitute(terms, term)).collect();
         let contract = Contract { name: stated.delta.name.text.clone(), requires, ensures };
         model.procedures[self.code.procedures[procedure]].contracts.push(contract);
@@ -339,13 +381,32 @@ impl<'a> Goal<'_, 'a> {
             self.pointers(stated).into_iter().map(|(register, symbol)| format!("{} is {symbol}", name(register))),
         );
         let terms = &self.draft.model.terms;
-        if stated.areas.iter().any(|area| terms.as_const(area.start).and(terms.as_const(area.length)).is_none()) {
+        if stated
+            .areas
+            .iter()
+            .any(|area| area.list.is_some() || terms.as_const(area.start).and(terms.as_const(area.length)).is_none())
+        {
             let names = |areas: &[Area]| areas.iter().map(|area| &area.name).join(", ");
             let groups = stated.areas.chunk_by(|a, b| a.group == b.group).filter(|it| it[0].group.is_some());
             let exceptions: String = groups.map(|group| format!(", except among {}", names(group))).collect();
             notes.push(format!("{} and the code do not wrap or overlap one another{exceptions}", names(areas)));
         }
         notes.extend(stated.env.iter().map(|(name, _)| format!("{name} holds what the program puts there")));
+        notes.extend(
+            stated.declared.lists.iter().map(|it| format!("the nodes of {} are aligned and do not overlap", it.name)),
+        );
+        if !stated.declared.devices.is_empty() {
+            notes.push("the devices overlap neither one another nor the memory that the claim speaks of".into());
+        }
+        if stated.declared.names_an_argument.get() {
+            notes.push("narrow arguments are extended as the calling convention says".into());
+        }
+        if image.is_relocated {
+            notes.push(format!(
+                "the files are linked from {}, without relaxation",
+                machine.show_address(machine.origin)
+            ));
+        }
         if !self.fixed.writable_code.is_empty() {
             notes.push("the instructions that run in a writable section are those of the file".into());
         }
@@ -362,13 +423,4 @@ impl<'a> Goal<'_, 'a> {
         }
         notes
     }
-}
-
-/// Neither range wraps.
-fn disjoint(terms: &mut Terms, area: &Area, start: TermId, length: TermId) -> TermId {
-    let zero = terms.bits(terms.width(start).expect("addresses are words"), 0);
-    let overlaps = [terms.in_range(start, area.start, area.length), terms.in_range(area.start, start, length)];
-    let overlap = [terms.or(overlaps), terms.unequal(area.length, zero), terms.unequal(length, zero)];
-    let overlap = terms.and(overlap);
-    terms.not(overlap)
 }

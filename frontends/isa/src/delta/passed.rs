@@ -7,7 +7,7 @@ use tribunal_ir::{Op, TermId, Terms};
 use super::Draft;
 use super::claim::{Area, Stated};
 use crate::finish::variable;
-use crate::words::Words;
+use crate::words::{Words, decides};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reads {
@@ -34,8 +34,7 @@ pub fn is_clear(draft: &mut Draft, stated: &Stated, stack: &Area) -> TermId {
 
 /// For each of these reads of the starting memory, that its address is outside the stack.
 fn outside(draft: &mut Draft, stated: &Stated, stack: &Area, reads: Reads) -> Vec<TermId> {
-    let areas = stated.areas.iter().flat_map(|area| [area.start, area.length]);
-    let roots = stated.pre_terms().chain(areas).chain(stated.post.iter().map(|fact| fact.term)).collect_vec();
+    let roots = stated.pre_terms().chain(stated.bounds()).chain(stated.post.iter().map(|fact| fact.term)).collect_vec();
     let (terms, mut found) = (&mut draft.model.terms, FxHashMap::<TermId, Vec<TermId>>::default());
     for term in terms.subterms(roots.iter().copied()) {
         let (op, operands) = (terms.op(term).clone(), terms.operands(term).to_vec());
@@ -59,17 +58,4 @@ fn outside(draft: &mut Draft, stated: &Stated, stack: &Area, reads: Reads) -> Ve
         found.insert(term, conditions.into_iter().unique().collect());
     }
     roots.iter().flat_map(|root| &found[root]).copied().unique().collect()
-}
-
-/// Says that the other operands leave the result to the one at this position.
-fn decides(terms: &mut Terms, op: &Op, operands: &[TermId], position: usize) -> TermId {
-    let others = operands[..position].iter().chain(&operands[position + 1..]).copied();
-    let settles = match (op, position) {
-        (Op::And, _) => return terms.and(others),
-        (Op::Ite, 1) => return operands[0],
-        (Op::Or, _) => terms.or(others),
-        (Op::Ite, 2) => operands[0],
-        _ => Terms::FALSE,
-    };
-    terms.not(settles)
 }

@@ -8,21 +8,21 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_ir::{Id, LocationId, LocationKind, Model, Op, ProcedureId, Span, TermId, Terms, ThreadId};
 
-use super::Draft;
 use super::build::Code;
 use super::claim::Stated;
 use super::fixed::{Fixed, within};
 use super::flow::{Flow, MAIN};
+use super::{Draft, is_load};
 
 const REASON: &str = "it reads code or read-only data through a pointer that was not foreseen";
+const OWN_FRAME: &str = "a pointer that the caller gave leads into the routine's own frame";
 const IN_FRAME: &str = "`post` reads a buffer that lies in the routine's own frame";
 
 /// Adds a cut that no rule enters. Its invariants say that neither the code nor the claim makes such a load.
 pub fn add_cut(draft: &mut Draft, flow: &Flow, code: &Code, fixed: &Fixed, stated: &Stated) {
     let (model, main, tables) = (&mut draft.model, code.procedures[MAIN], fixed.stated());
-    let areas = stated.areas.iter().flat_map(|area| [area.start, area.length]);
     let mut readers = vec![
-        (Some(model.procedures[main].entry), stated.pre_terms().chain(areas).collect_vec()),
+        (Some(model.procedures[main].entry), stated.pre_terms().chain(stated.bounds()).collect_vec()),
         (code.returned, stated.post.iter().map(|fact| fact.term).collect_vec()),
     ];
     for (key, node) in &flow.nodes {
@@ -36,6 +36,14 @@ pub fn add_cut(draft: &mut Draft, flow: &Flow, code: &Code, fixed: &Fixed, state
         invariants.extend((strays != Terms::FALSE).then(|| terms.not(strays)));
     }
     add(model, main, "stray load", REASON, invariants);
+    let (terms, mut invariants) = (&mut model.terms, Vec::new());
+    for (key, instruction) in flow.nodes.iter().filter_map(|(key, node)| Some((key, node.instruction.as_ref().ok()?))) {
+        for &condition in &instruction.effect.excluded {
+            let (is_there, is_clear) = (terms.at(ThreadId::new(0), code.locations[key]), terms.not(condition));
+            invariants.push(terms.implies(is_there, is_clear));
+        }
+    }
+    add(model, main, "load from the frame", OWN_FRAME, invariants);
 }
 
 /// The same for a run that ends with `is_outside` false: its claim rests on what lay in the routine's frame.
@@ -61,7 +69,7 @@ fn strays(terms: &mut Terms, fixed: &Fixed, tables: &[Range<u64>], roots: &[Term
         let (op, operands) = (terms.op(term).clone(), terms.operands(term).to_vec());
         let mut ways = operands.iter().map(|operand| found[operand]).collect_vec();
         match (&op, &operands[..]) {
-            (Op::Select, &[_, address]) => {
+            (_, &[_, address]) if is_load(terms, &op, &operands) => {
                 let hits = tables.iter().map(|table| within(terms, address, table)).collect_vec();
                 let is_stated = terms.or(hits);
                 let parts = [fixed.holds(terms, address), terms.not(is_stated)];

@@ -50,13 +50,9 @@ pub fn start(draft: &Draft, stated: &Stated) -> Option<u64> {
     })
 }
 
-fn pointer_cells(setting: Setting) -> u64 {
-    (setting.machine.memory.address_bits / setting.machine.memory.cell_bits).max(1).into()
-}
-
 /// The addresses of instructions that the program's data holds.
 pub fn in_data(setting: Setting) -> impl Iterator<Item = u64> {
-    let (Setting { machine, image, .. }, cells) = (setting, pointer_cells(setting));
+    let (Setting { machine, image, .. }, cells) = (setting, setting.machine.memory.pointer_cells());
     let data =
         image.regions.iter().filter(|region| region.kind != Kind::Code && matches!(region.content, Content::Cells(_)));
     let places =
@@ -98,7 +94,7 @@ impl Jump<'_> {
 
     /// The entries of a jump table, to each of which `base` is added. Only one with a size may have holes.
     fn table(&self, setting: Setting, start: u64, base: u64) -> Vec<u64> {
-        let (Setting { machine, image, .. }, cells) = (setting, pointer_cells(setting));
+        let (Setting { machine, image, .. }, cells) = (setting, setting.machine.memory.pointer_cells());
         let sized_end =
             image.extent_at(start).filter(|_| image.kind_at(start) != Some(Kind::Code)).map_or(0, |it| it.end);
         let entries = (0..MAX_TARGETS as u64).map_while(|index| {

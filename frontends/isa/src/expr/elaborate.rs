@@ -3,7 +3,7 @@
 use tribunal_ir::{MAX_QUANTIFIER_DEPTH, Op, Sort, TermId, Terms};
 use tribunal_syntax::{Diagnostic, MAX_NESTING};
 
-use super::{Definitions, Expr, Extent, Kind, Name, Operator, Place, Quantified, Time};
+use super::{Definition, Definitions, Expr, Extent, Kind, Name, Operator, Place, Quantified, Tables, Time};
 use crate::Result;
 use crate::memory::Memory;
 use crate::words::{Words, spell};
@@ -28,6 +28,20 @@ pub trait Names {
         Err(name.error("there is no memory here"))
     }
 
+    /// A function such as `xs.node`, if there is one of this name.
+    fn call(&self, _: &mut Terms, _: &Name, _argument: TermId) -> Option<TermId> {
+        None
+    }
+
+    /// The offset and the size of a struct, or of a field such as `ring.head`.
+    fn field(&self, name: &Name) -> Result<(u64, u64)> {
+        Err(name.error("there are no structs here"))
+    }
+
+    fn tables(&self) -> Option<&Tables> {
+        None
+    }
+
     /// The width of literals that must be words and meet none.
     fn word_width(&self) -> u32 {
         32
@@ -37,7 +51,7 @@ pub trait Names {
 pub struct Elaborator<'a> {
     pub terms: &'a mut Terms,
     pub(super) names: &'a dyn Names,
-    definitions: &'a Definitions,
+    pub(super) definitions: &'a Definitions,
     bound: Vec<(&'a str, TermId)>,
     /// The definition under way sees only the bindings from here on.
     visible: usize,
@@ -91,6 +105,10 @@ impl<'a> Elaborator<'a> {
         if let Some(length) = &place.length {
             return Ok((start, self.address(length, memory)?));
         }
+        if place.name.text.contains('.') {
+            let (offset, size) = self.names.field(&place.name)?;
+            return Ok((self.terms.offset(start, offset), self.terms.bits(memory.address_bits, size)));
+        }
         let bits = if place.name.text == "mem" { Some(memory.cell_bits) } else { place.name.text[3..].parse().ok() };
         let Some(bits) = bits.filter(|bits| (1..=1024).contains(bits) && bits % memory.cell_bits == 0) else {
             return Err(place.name.error(format!("this machine's memory has cells of {} bits", memory.cell_bits)));
@@ -129,7 +147,8 @@ impl<'a> Elaborator<'a> {
         self.depth += 1;
         self.expanded += usize::from(self.expansions > 0);
         if self.depth > 2 * MAX_NESTING || self.expanded > MAX_EXPANSION {
-            return Err(expr.error("this nests too deep or expands too far; a definition cannot use itself"));
+            return Err(expr
+                .error("this nests too deep or expands too far; a definition cannot use itself without `decreases`"));
         }
         let term = match &expr.kind {
             Kind::Number(value) => Ok(self.terms.int(value.clone())),
@@ -165,6 +184,12 @@ impl<'a> Elaborator<'a> {
     }
 
     fn call(&mut self, name: &'a Name, arguments: &'a [Expr]) -> Result<TermId> {
+        if let [Expr { kind: Kind::Name(measured), .. }] = arguments
+            && name.text == "sizeof"
+            && !self.definitions.contains_key("sizeof")
+        {
+            return Ok(self.terms.int(self.names.field(measured)?.1));
+        }
         let arguments = arguments.iter().map(|argument| self.term(argument)).collect::<Result<Vec<_>>>()?;
         self.apply(name, arguments)
     }
@@ -175,6 +200,13 @@ impl<'a> Elaborator<'a> {
         if definition.parameters.len() != arguments.len() {
             return Err(name.error(format!("`{}` takes {} arguments", name.text, definition.parameters.len())));
         }
+        match &definition.recursion {
+            Some(recursion) => self.look_up(name, recursion, arguments),
+            None => self.expand(definition, arguments),
+        }
+    }
+
+    pub(super) fn expand(&mut self, definition: &'a Definition, arguments: Vec<TermId>) -> Result<TermId> {
         let outer = std::mem::replace(&mut self.visible, self.bound.len());
         self.bound.extend(definition.parameters.iter().map(|parameter| &*parameter.text).zip(arguments));
         self.expansions += 1;

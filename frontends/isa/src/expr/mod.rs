@@ -3,6 +3,7 @@
 mod elaborate;
 mod operators;
 mod parse;
+mod recursion;
 
 use std::ops::Range;
 
@@ -12,6 +13,7 @@ use tribunal_syntax::{Diagnostic, Token};
 
 pub use elaborate::{Elaborator, Names};
 pub use parse::{comma_list, cursor, definition, expression, name, place, quoted, small_number, sort};
+pub use recursion::Tables;
 
 pub type Extent = Range<usize>;
 
@@ -67,7 +69,7 @@ pub enum Kind {
     Quantified(Box<Quantified>),
 }
 
-/// `name`, `mem32[address]` or `mem[address, length]`.
+/// `name`, `mem32[address]`, `mem[address, length]` or `struct.field[address]`.
 #[derive(Clone, Debug)]
 pub struct Place {
     pub name: Name,
@@ -100,6 +102,15 @@ pub struct Operator {
 pub struct Definition {
     pub parameters: Vec<Name>,
     pub body: Expr,
+    pub recursion: Option<Recursion>,
+}
+
+/// `: sort decreases parameter`
+#[derive(Clone, Debug)]
+pub struct Recursion {
+    pub sort: Sort,
+    /// A position among the parameters.
+    pub measure: usize,
 }
 
 pub type Definitions = FxHashMap<String, Definition>;

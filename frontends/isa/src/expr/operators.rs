@@ -143,6 +143,11 @@ impl Elaborator<'_> {
             ("int" | "uint" | "sint" | "zext" | "sext" | "concat" | "popcount" | "clz" | "ctz", _) => {
                 Err(name.error(format!("`{}` does not take {} arguments", name.text, arguments.len())))
             }
+            (function, &[argument]) if function.contains('.') => {
+                let argument = self.coerce(argument, &Sort::BitVec(self.names.word_width()), extent)?;
+                let value = self.names.call(self.terms, name, argument);
+                value.ok_or_else(|| name.error(format!("there is no function `{function}`")))
+            }
             _ => Err(name.error(format!("there is no function `{}`", name.text))),
         }
     }

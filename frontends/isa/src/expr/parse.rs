@@ -3,7 +3,7 @@
 use tribunal_ir::{MAX_BIT_WIDTH, Sort};
 use tribunal_syntax::{Cursor, Diagnostic, Source, TokenKind};
 
-use super::{Definition, Definitions, Expr, Kind, Name, Operator, Place, Quantified, Time};
+use super::{Definition, Definitions, Expr, Kind, Name, Operator, Place, Quantified, Recursion, Time};
 use crate::Result;
 
 const COMPOUNDS: &[&str] = &["<->", "->", "||", "&&", "==", "!=", "<=", ">=", "<<", ">>", ".."];
@@ -32,6 +32,17 @@ pub fn cursor(source: &Source) -> Result<Cursor<'_>> {
 /// A word, or any text in quotes.
 pub fn name(cursor: &mut Cursor) -> Result<Name> {
     if cursor.peek().kind == TokenKind::Quoted { quoted(cursor) } else { cursor.name().map(Name::from) }
+}
+
+/// A name with its members, as in `ring.head`.
+fn path(cursor: &mut Cursor) -> Result<Name> {
+    let mut path = name(cursor)?;
+    while cursor.at(".") && cursor.peek().start == cursor.end() {
+        cursor.advance();
+        let member = name(cursor)?;
+        path = Name { text: format!("{}.{}", path.text, member.text), extent: path.extent.start..member.extent.end };
+    }
+    Ok(path)
 }
 
 pub fn quoted(cursor: &mut Cursor) -> Result<Name> {
@@ -79,15 +90,26 @@ pub fn definition(cursor: &mut Cursor, definitions: &mut Definitions) -> Result<
         parameters = comma_list(cursor, name)?;
         cursor.expect(")")?;
     }
+    let recursion = cursor.eat(":").then(|| recursion(cursor, &parameters)).transpose()?;
     cursor.expect("=")?;
-    let earlier = definitions.insert(defined.text.clone(), Definition { parameters, body: expression(cursor)? });
+    let definition = Definition { parameters, body: expression(cursor)?, recursion };
+    let earlier = definitions.insert(defined.text.clone(), definition);
     earlier.map_or(Ok(()), |_| Err(defined.error(format!("`{}` is defined twice", defined.text))))
 }
 
+fn recursion(cursor: &mut Cursor, parameters: &[Name]) -> Result<Recursion> {
+    let sort = sort(cursor)?;
+    cursor.expect("decreases")?;
+    let measure = name(cursor)?;
+    let position = parameters.iter().position(|parameter| parameter.text == measure.text);
+    Ok(Recursion { sort, measure: position.ok_or_else(|| measure.error("a measure is one of the parameters"))? })
+}
+
 pub fn place(cursor: &mut Cursor) -> Result<Place> {
-    let (name, mut address, mut length) = (name(cursor)?, None, None);
+    let is_quoted = cursor.peek().kind == TokenKind::Quoted;
+    let (name, mut address, mut length) = (path(cursor)?, None, None);
     let is_memory = name.text.strip_prefix("mem").is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()));
-    if is_memory && cursor.eat("[") {
+    if (is_memory || !is_quoted && name.text.contains('.')) && cursor.eat("[") {
         address = Some(expression(cursor)?);
         if name.text == "mem" && cursor.eat(",") {
             length = Some(expression(cursor)?);
@@ -202,7 +224,7 @@ fn primary(cursor: &mut Cursor) -> Result<Kind> {
 }
 
 fn name_or_call(cursor: &mut Cursor) -> Result<Kind> {
-    let name = name(cursor)?;
+    let name = path(cursor)?;
     if name.text.starts_with("mem") && cursor.at("[") {
         return Err(name.error(format!("write `.{0}[..]` for the start or `#{0}[..]` for now", name.text)));
     }

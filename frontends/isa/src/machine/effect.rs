@@ -1,9 +1,10 @@
 //! What one instruction does, as terms over the machine's places.
 
-use tribunal_ir::{Sort, TermId, Terms};
+use tribunal_ir::symbolic::normal_form;
+use tribunal_ir::{Op, Rewriter, Sort, TermId, Terms};
 
 use super::decode::Decoded;
-use super::{FieldKind, Machine, Memory, OperandNames, Storage};
+use super::{Field, FieldKind, Machine, Memory, OperandNames, Storage};
 use crate::Result;
 use crate::expr::{Elaborator, Expr, Kind, Name, Names, Place, Time};
 use crate::words::Words;
@@ -54,18 +55,47 @@ pub struct Effect {
     /// The new program counter.
     pub next: TermId,
     pub halts: bool,
+    /// What is written to a register that ignores it. Its loads still happen.
+    pub discarded: Vec<TermId>,
+    /// Variables that stand for stack slots and devices, with their new values.
+    pub ghosts: Vec<(TermId, TermId)>,
+    /// Conditions under which those do not say what happens, each with what the instruction then may do.
+    pub limits: Vec<(TermId, String)>,
+    /// Conditions that are assumed not to occur. The step is taken all the same.
+    pub excluded: Vec<TermId>,
 }
 
 impl Effect {
+    fn new(is_modelled: TermId, next: TermId) -> Effect {
+        let (writes, stores, discarded, ghosts, limits, excluded) = Default::default();
+        Effect { is_modelled, writes, stores, next, halts: false, discarded, ghosts, limits, excluded }
+    }
+
+    pub fn rewrite(&mut self, terms: &mut Terms, rewriter: &mut Rewriter) {
+        self.terms_mut().for_each(|term| *term = rewriter.rewrite(terms, *term, tidy));
+        self.discarded.iter_mut().for_each(|term| *term = rewriter.rewrite(terms, *term, tidy));
+    }
+
     pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut TermId> {
         let written = self.writes.iter_mut().map(|(_, value)| value);
         let stored = self.stores.iter_mut().flat_map(|(address, value)| [address, value]);
-        [&mut self.is_modelled, &mut self.next].into_iter().chain(written).chain(stored)
+        let added = self.ghosts.iter_mut().map(|(_, value)| value);
+        let added = added.chain(self.limits.iter_mut().map(|(condition, _)| condition)).chain(&mut self.excluded);
+        [&mut self.is_modelled, &mut self.next].into_iter().chain(written).chain(stored).chain(added)
+    }
+
+    pub fn terms_with_discarded(&self) -> Vec<TermId> {
+        [self.terms(), self.discarded.clone()].concat()
     }
 
     pub fn terms(&self) -> Vec<TermId> {
         self.clone().terms_mut().map(|term| *term).collect()
     }
+}
+
+/// Puts words together again that were taken apart into cells.
+pub fn tidy(terms: &mut Terms, op: &Op, operands: &[TermId]) -> Option<TermId> {
+    matches!(op, Op::Concat | Op::Extract { .. }).then(|| normal_form(terms, op, operands))?
 }
 
 struct Places<'a> {
@@ -75,9 +105,11 @@ struct Places<'a> {
 
 impl Places<'_> {
     fn register(&self, name: &Name) -> Result<usize> {
-        match self.operands.operand(name).map(|(field, number)| (&field.kind, number)) {
-            Some((FieldKind::Register(registers), number)) => Some(registers[number as usize]),
-            _ => self.operands.machine.register_names.get(&name.text).copied(),
+        let machine = self.operands.machine;
+        match self.operands.operand(name) {
+            Some((Field { kind: FieldKind::Register(registers), .. }, number)) => Some(registers[number as usize]),
+            Some((field, number)) if machine.names_registers(field) => machine.register_numbered(field, number),
+            _ => machine.register_names.get(&name.text).copied(),
         }
         .ok_or_else(|| name.error(format!("`{}` is not a place", name.text)))
     }
@@ -111,7 +143,20 @@ impl Names for Places<'_> {
 }
 
 impl Machine {
+    fn names_registers(&self, field: &Field) -> bool {
+        field.names.keys().any(|name| self.register_names.contains_key(name))
+    }
+
+    fn register_numbered(&self, field: &Field, number: i64) -> Option<usize> {
+        let names = field.names.iter().filter(|(_, value)| **value == number);
+        names.filter_map(|(name, _)| self.register_names.get(name).copied()).min()
+    }
+
     pub fn effect(&self, decoded: &Decoded, terms: &mut Terms, state: &State) -> Result<Effect, String> {
+        let mut named = decoded.operands.iter().map(|(field, number)| (&self.fields[*field], *number));
+        if named.any(|(field, number)| self.names_registers(field) && self.register_numbered(field, number).is_none()) {
+            return Ok(Effect::new(Terms::FALSE, state.pc));
+        }
         let operands = OperandNames { machine: self, operands: &decoded.operands, here: decoded.address };
         let places = Places { operands, state };
         let elaborator = Elaborator::new(terms, &places, &self.definitions);
@@ -125,13 +170,8 @@ impl Machine {
             elaborator.bind(&name.text, term);
         }
         let pre = semantics.pre.iter().map(|pre| elaborator.condition(pre)).collect::<Result<Vec<_>>>()?;
-        let mut effect = Effect {
-            is_modelled: elaborator.terms.and(pre),
-            writes: Vec::new(),
-            stores: Vec::new(),
-            next: elaborator.terms.bits(self.memory.address_bits, decoded.address + decoded.cells),
-            halts: semantics.halts,
-        };
+        let next = elaborator.terms.bits(self.memory.address_bits, decoded.address + decoded.cells);
+        let mut effect = Effect { halts: semantics.halts, ..Effect::new(elaborator.terms.and(pre), next) };
         for conjunct in semantics.post.iter().flat_map(Expr::conjuncts) {
             let Some((Expr { kind: Kind::Content(Time::Now, place), .. }, value)) = conjunct.equation() else {
                 return Err(conjunct.error("an instruction's `post` is made of equations `#place == value`"));
@@ -156,8 +196,8 @@ impl Machine {
             let cells = elaborator.cells(length, place)?;
             let word = elaborator.of_sort(value, &Sort::BitVec(cells as u32 * memory.cell_bits))?;
             for offset in 0..cells {
-                let (terms, low) = (&mut *elaborator.terms, memory.shift(offset, cells));
-                effect.stores.push((terms.offset(start, offset), terms.extract(word, low + memory.cell_bits - 1, low)));
+                let terms = &mut *elaborator.terms;
+                effect.stores.push((terms.offset(start, offset), memory.cell_of(terms, word, offset)));
             }
         } else if place.name.text == "pc" {
             effect.next = elaborator.of_sort(value, &Sort::BitVec(memory.address_bits))?;
@@ -170,7 +210,8 @@ impl Machine {
                 Storage::Cell(address) => {
                     effect.stores.push((elaborator.terms.bits(memory.address_bits, address), word))
                 }
-                _ => {}
+                Storage::Constant(_) => effect.discarded.push(word),
+                Storage::Own => {}
             }
         }
         Ok(())

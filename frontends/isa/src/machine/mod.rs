@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use tribunal_ir::{IBig, TermId, Terms};
 use tribunal_syntax::{Diagnostic, Source};
 
-pub use effect::{Effect, State};
+pub use effect::{Effect, State, tidy};
 
 use crate::Result;
 use crate::expr::{Definitions, Elaborator, Expr, Name, Names};
@@ -16,8 +16,11 @@ use crate::lexer::{Syntax, Token};
 use crate::memory::Memory;
 use crate::words::Words;
 
-pub const BUILT_IN: [(&str, &str); 2] =
-    [("rv32", include_str!("../../machines/rv32.isa")), ("h316", include_str!("../../machines/h316.isa"))];
+pub const BUILT_IN: [(&str, &str); 3] = [
+    ("rv32", include_str!("../../machines/rv32.isa")),
+    ("rv64", include_str!("../../machines/rv64.isa")),
+    ("h316", include_str!("../../machines/h316.isa")),
+];
 
 pub struct Machine {
     source: Source,
@@ -65,6 +68,8 @@ pub struct Convention {
     pub stack_alignment: u64,
     /// What a routine may change.
     pub scratch: Vec<usize>,
+    /// Where the first arguments are passed.
+    pub arguments: Vec<usize>,
 }
 
 pub struct Field {

@@ -13,6 +13,7 @@ use crate::Result;
 use crate::expr::{self, Name, comma_list, expression, name, quoted, small_number};
 use crate::lexer::{Token, tokens};
 
+const SHARED_BY_RISC_V: (&str, &str) = ("include riscv;", include_str!("../../machines/riscv.isa"));
 const MAX_REGISTERS: usize = 1024;
 const MAX_ADDRESS: u64 = i64::MAX as u64;
 
@@ -21,11 +22,17 @@ struct Parser<'s> {
     machine: Machine,
     files: FxHashMap<String, Vec<usize>>,
     fields: FxHashMap<String, usize>,
+    /// The fields that are written as an ending of the mnemonic, each with the endings for 0, 1 and so on.
+    suffixes: FxHashMap<String, Vec<String>>,
 }
 
 impl Machine {
     /// An error has the file's name and the position.
     pub fn parse(source: Source) -> Result<Machine, String> {
+        // What is included goes on one line, so that the file's own lines keep their numbers.
+        let (directive, shared) = SHARED_BY_RISC_V;
+        let shared = shared.lines().filter(|line| !line.starts_with("//")).join(" ");
+        let source = Source::new(source.name(), &source.text().replacen(directive, &shared, 1));
         let parsed = expr::cursor(&source).and_then(|cursor| Parser::new(cursor)?.items());
         match parsed {
             Ok(machine) => Ok(Machine { source, ..machine }),
@@ -84,7 +91,8 @@ impl<'s> Parser<'s> {
             mnemonics: FxHashMap::default(),
             definitions: FxHashMap::default(),
         };
-        Ok(Parser { cursor, machine, files: FxHashMap::default(), fields: FxHashMap::default() })
+        let (files, fields, suffixes) = Default::default();
+        Ok(Parser { cursor, machine, files, fields, suffixes })
     }
 
     fn items(mut self) -> Result<Machine> {
@@ -201,20 +209,24 @@ impl<'s> Parser<'s> {
         Ok(())
     }
 
-    /// `link R, stack R SIZE align N, scratch R...`
+    /// `link R, stack R SIZE align N, scratch R..., arguments R...`
     fn convention(&mut self) -> Result<()> {
         let link = self.pointer("link")?;
         self.cursor.expect(",")?;
         let (stack_pointer, stack_size) = (self.pointer("stack")?, self.address()?);
         self.cursor.expect("align")?;
         let (stack_alignment, mut scratch) = (self.power_of_two()?, vec![link]);
-        if self.cursor.eat(",") {
-            self.cursor.expect("scratch")?;
-            while !self.cursor.at(";") {
-                scratch.push(self.register()?);
+        let mut arguments = Vec::new();
+        for (keyword, registers) in [("scratch", &mut scratch), ("arguments", &mut arguments)] {
+            if self.cursor.eat(",") {
+                self.cursor.expect(keyword)?;
+                while !self.cursor.at(";") && !self.cursor.at(",") {
+                    registers.push(self.register()?);
+                }
             }
         }
-        self.machine.convention = Some(Convention { link, stack_pointer, stack_size, stack_alignment, scratch });
+        self.machine.convention =
+            Some(Convention { link, stack_pointer, stack_size, stack_alignment, scratch, arguments });
         Ok(())
     }
 
@@ -233,6 +245,12 @@ impl<'s> Parser<'s> {
     fn field(&mut self) -> Result<()> {
         let names = comma_list(&mut self.cursor, name)?;
         self.cursor.expect(":")?;
+        if self.cursor.eat("suffix") {
+            let endings = comma_list(&mut self.cursor, quoted)?.into_iter().map(|ending| ending.text);
+            let endings = [String::new()].into_iter().chain(endings).collect_vec();
+            self.suffixes.extend(names.into_iter().map(|name| (name.text, endings.clone())));
+            return Ok(());
+        }
         let start = self.cursor.clone();
         for name in names {
             self.cursor = start.clone();
@@ -276,7 +294,19 @@ impl<'s> Parser<'s> {
     fn form(&mut self, is_alias: bool) -> Result<()> {
         let template = quoted(&mut self.cursor)?;
         let (mnemonic, operands) = mnemonic_and_operands(&template)?;
-        let operands = operands.into_iter().map(|token| match &token {
+        let Some(endings) = operands.first().and_then(|first| self.suffixes.get(&first.to_string())).cloned() else {
+            return self.form_of(is_alias, template, (mnemonic, &operands), 0);
+        };
+        let start = self.cursor.clone();
+        (0..).zip(endings).try_for_each(|(suffix, ending)| {
+            self.cursor = start.clone();
+            self.form_of(is_alias, template.clone(), (mnemonic.clone() + &ending, &operands[1..]), suffix)
+        })
+    }
+
+    fn form_of(&mut self, is_alias: bool, template: Name, written: (String, &[Token]), suffix: u64) -> Result<()> {
+        let (mnemonic, operands) = written;
+        let operands = operands.iter().cloned().map(|token| match &token {
             Token::Word(word) if let Some(field) = self.fields.get(word) => Piece::Field(*field),
             _ => Piece::Literal(token),
         });
@@ -289,7 +319,7 @@ impl<'s> Parser<'s> {
             let lines = comma_list(&mut self.cursor, |cursor| mnemonic_and_operands(&quoted(cursor)?))?;
             Meaning::Alias { lines, is_compressible }
         } else {
-            Meaning::Instruction(self.encoding(&template, &operands)?, Box::new(self.semantics()?))
+            Meaning::Instruction(self.encoding(&template, &operands, suffix)?, Box::new(self.semantics()?))
         };
         self.machine.mnemonics.entry(mnemonic.to_lowercase()).or_default().push(self.machine.forms.len());
         self.machine.forms.push(Form { template, mnemonic, operands, cases, condition, meaning });
@@ -297,12 +327,15 @@ impl<'s> Parser<'s> {
     }
 
     /// Its parts are written from the highest bit down.
-    fn encoding(&mut self, template: &Name, operands: &[Piece]) -> Result<Encoding> {
+    fn encoding(&mut self, template: &Name, operands: &[Piece], suffix: u64) -> Result<Encoding> {
         let mut encoding = Encoding { bits: 0, mask: 0, pattern: 0, slices: Vec::new() };
         while !self.cursor.at("{") {
             let token = self.cursor.peek();
             let (width, fixed, slice) = if token.kind == TokenKind::Number {
                 self.fixed_bits().map(|(width, value)| (width, Some(value), None))?
+            } else if let Some(endings) = self.suffixes.get(token.text) {
+                self.cursor.advance();
+                (endings.len().next_power_of_two().ilog2(), Some(suffix), None)
             } else {
                 self.slice().map(|slice| (slice.width, None, Some(slice)))?
             };

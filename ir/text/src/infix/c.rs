@@ -55,7 +55,13 @@ impl Writer<'_> {
             (Op::Not, &[inner]) if let (Op::Eq, &[a, b]) = (self.terms.op(inner), self.terms.operands(inner)) => {
                 self.divisibility(a, b, "!=")?
             }
-            (Op::Le, &[a, b]) if self.terms.op(a) == &Op::Mod => self.divisibility(a, b, "==")?,
+            (Op::Le, &[a, b]) if *self.terms.op(a) == Op::Mod => self.divisibility(a, b, "==")?,
+            (Op::Not, &[inner])
+                if let (Op::Lt, &[a, b]) = (self.terms.op(inner), self.terms.operands(inner))
+                    && *self.terms.op(b) == Op::Mod =>
+            {
+                self.divisibility(b, a, "==")?
+            }
             (Op::Extract { low: low @ 1.., .. }, &[whole]) => {
                 let (level, mut pieces) = self.c_cast(whole, None, term, sign);
                 pieces.insert(1, text("("));

@@ -1,5 +1,7 @@
 //! Candidate invariants and measures for loops that count or step pointers. None is trusted.
 
+mod aimed;
+
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -7,6 +9,8 @@ use tribunal_ir::evidence::Anchor;
 use tribunal_ir::number_ops::Abs;
 use tribunal_ir::symbolic::{Linear, Machine, State, substitute, sum_term};
 use tribunal_ir::{IBig, Op, Sort, TermId, Terms, VarId};
+
+use crate::aims::Aims;
 
 /// How many writes before the loop are looked at for cells that it should leave alone.
 const SAVED_CELLS: usize = 64;
@@ -22,6 +26,7 @@ pub struct Round<'a> {
     /// Each place holds the term that reads it.
     pub before: &'a State,
     pub after: &'a State,
+    pub aims: &'a Aims,
 }
 
 #[derive(Default)]
@@ -29,6 +34,11 @@ pub struct Guesses {
     /// Cheap to prove, and worth having even beside a user's invariants.
     pub equations: Vec<TermId>,
     pub others: Vec<TermId>,
+    /// What the claim says of a range, as far as the loop has come, and what it says of all cells.
+    pub aimed: Vec<TermId>,
+    pub frames: Vec<TermId>,
+    /// What the rounds so far did to arrays. It is not needed where one of the aimed holds.
+    pub history: Vec<TermId>,
     pub measures: Vec<TermId>,
 }
 
@@ -70,7 +80,8 @@ pub fn guess(machine: &mut Machine, round: &Round) -> Guesses {
     let mut guesser = Guesser { terms: &mut machine.terms, variables, guesses: Guesses::default() };
     guesser.run(round);
     let mut guesses = guesser.guesses;
-    for list in [&mut guesses.equations, &mut guesses.others, &mut guesses.measures] {
+    let Guesses { equations, others, aimed, frames, history, measures } = &mut guesses;
+    for list in [equations, others, aimed, frames, history, measures] {
         let is_over_places =
             |term: &TermId| machine.terms.reads([*term]).iter().all(|(_, var)| !machine.is_symbol(*var));
         let useful = list.iter().copied().filter(|term| machine.terms.as_const(*term).is_none());
@@ -94,6 +105,7 @@ impl Guesser<'_> {
             self.comparisons(guard);
             progress.iter().for_each(|progress| self.past_guards(progress, guard));
         }
+        self.aim(round, &progress);
         for array in others {
             self.saved_cells(array, round);
             self.stores(array, &progress);
@@ -173,7 +185,7 @@ impl Guesser<'_> {
     fn past_guards(&mut self, progress: &Progress, guard: TermId) {
         if self.terms.subterms([guard]).iter().any(|part| *self.terms.op(*part) == Op::Select) {
             let always = self.in_every_round(progress, guard, |_, guard| guard);
-            return self.guesses.others.extend(always);
+            return self.guesses.history.extend(always);
         }
         let (zero, stride) =
             (self.constant(progress.distance, 0), self.constant(progress.distance, progress.stride.clone()));
@@ -214,13 +226,13 @@ impl Guesser<'_> {
             for progress in progress {
                 let rename = |terms: &mut Terms, body| substitute(terms, body, [(written, array.now)]);
                 let filled = self.in_every_round(progress, holds, rename);
-                self.guesses.others.extend(filled);
+                self.guesses.history.extend(filled);
             }
         }
         let [now, first] = [array.now, array.anchor].map(|array| self.terms.select(array, cell));
         touched.push(self.terms.equal(now, first));
         let body = self.terms.or(touched);
-        self.guesses.others.push(self.terms.apply(Op::Forall(any), &[body]));
+        self.guesses.history.push(self.terms.apply(Op::Forall(any), &[body]));
     }
 
     /// Cells that were written before the loop, such as saved registers, keep their content.

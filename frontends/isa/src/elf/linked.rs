@@ -3,40 +3,22 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use object::elf::{self, FileHeader32, FileHeader64};
+use object::Endianness;
+use object::elf;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
-use object::{Endianness, FileKind};
 use rustc_hash::FxHashSet;
 
+use super::Fault;
+use crate::debug::Debug;
 use crate::image::{Content, Image, Kind, Region, Role, Symbol, merged};
-use crate::machine::{Machine, ones};
+use crate::machine::ones;
 
 /// Only the loader writes to these.
 const FIXED_BY_LINKING: [&str; 2] = [".got", ".data.rel.ro"];
 
-type Fault = Box<dyn std::error::Error>;
-
-pub fn is_binary(bytes: &[u8]) -> bool {
-    bytes.starts_with(&elf::ELFMAG) || bytes.starts_with(b"!<arch>\n")
-}
-
-pub fn load(machine: &Machine, bytes: &[u8]) -> Result<Image, Fault> {
-    match FileKind::parse(bytes) {
-        Ok(FileKind::Elf32) => load_as::<FileHeader32<Endianness>>(machine, bytes, 32),
-        Ok(FileKind::Elf64) => load_as::<FileHeader64<Endianness>>(machine, bytes, 64),
-        _ => Err("it is not a linked ELF file".into()),
-    }
-}
-
-fn load_as<Elf: FileHeader<Endian = Endianness>>(machine: &Machine, bytes: &[u8], bits: u32) -> Result<Image, Fault> {
+pub fn load<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8], bits: u32) -> Result<Image, Fault> {
     let header = Elf::parse(bytes)?;
-    let (endian, memory) = (header.endian()?, machine.memory);
-    let built_for = (Some(header.e_machine(endian).0), bits, 8, header.is_big_endian());
-    if built_for != (machine.elf, memory.address_bits, memory.cell_bits, memory.is_big_endian) {
-        return Err(
-            format!("it is for another machine ({bits} bits, ELF machine {})", header.e_machine(endian).0).into()
-        );
-    }
+    let endian = header.endian()?;
     if header.e_type(endian) != elf::ET_EXEC {
         return Err("it is not linked at fixed addresses; link it statically first".into());
     }
@@ -88,6 +70,11 @@ fn load_as<Elf: FileHeader<Endian = Endianness>>(machine: &Machine, bytes: &[u8]
     }
     image.set_regions(regions).map_err(|address| format!("two sections overlap at {address:#x}"))?;
     add_symbols(&mut image, &sections, endian, bytes)?;
+    let content = |name: &str| {
+        let (_, section) = sections.section_by_name(endian, name.as_bytes())?;
+        section.data(endian, bytes).ok().filter(|_| !section.sh_flags(endian).contains(elf::SHF_COMPRESSED))
+    };
+    image.debug = Debug::read(&image, header.is_big_endian(), content);
     Ok(image)
 }
 

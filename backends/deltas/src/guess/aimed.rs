@@ -1,0 +1,94 @@
+//! Candidates that come from the claim. They speak of the start, so a run of loops needs only the last one's.
+
+use itertools::Itertools;
+use tribunal_ir::symbolic::{Linear, sum_term};
+use tribunal_ir::{IBig, Op, TermId};
+
+use super::{Guesser, Progress, Round, Variable, writes};
+use crate::aims::Sweep;
+
+impl Guesser<'_> {
+    pub(super) fn aim(&mut self, round: &Round, progress: &[Progress]) {
+        let has_goal = round.aims.sweeps.iter().any(|sweep| sweep.goal.is_some());
+        for ((edge, is_rising), sweep) in self.edges(round).into_iter().cartesian_product(&round.aims.sweeps) {
+            if self.terms.sort(edge) == self.terms.sort(sweep.base) {
+                let fact = self.swept(edge, is_rising, sweep);
+                if has_goal == sweep.goal.is_some() { &mut self.guesses.aimed } else { &mut self.guesses.others }
+                    .extend(fact);
+            }
+        }
+        let frames = round.aims.frames.iter().copied().filter(|frame| !self.is_fixed(*frame)).collect_vec();
+        self.guesses.frames.extend(frames);
+        progress.iter().for_each(|progress| self.follow_tables(round, progress));
+    }
+
+    /// For each pointer that moves, the address between the cells that earlier rounds reached and the rest.
+    fn edges(&mut self, round: &Round) -> Vec<(TermId, bool)> {
+        let results = self.variables.iter().map(|it| it.next).chain([round.after.reached]);
+        let selects = self.terms.subterms(results).into_iter().filter(|part| *self.terms.op(*part) == Op::Select);
+        let stored = self.variables.iter().flat_map(|it| writes(self.terms, it.next)).map(|(address, _)| address);
+        let addresses =
+            stored.chain(selects.map(|select| self.terms.operands(select)[1])).filter(|it| self.is_number(*it));
+        let sums = addresses.map(|address| Linear::of(self.terms, &[(address, IBig::ONE)])).collect_vec();
+        let mut edges = Vec::new();
+        for sum in sums.iter().unique_by(|sum| sum.parts.clone()) {
+            let offsets = sums.iter().filter(|other| other.parts == sum.parts).map(|other| other.constant.clone());
+            let (Some((least, most)), address) = (offsets.minmax().into_option(), sum_term(sum, self.terms)) else {
+                continue;
+            };
+            let Some(is_rising) = self.stride(address).map(|step| step > IBig::ZERO) else { continue };
+            let edge = Linear { constant: if is_rising { least } else { most + 1 }, ..sum.clone() };
+            edges.push((sum_term(&edge, self.terms), is_rising));
+        }
+        edges
+    }
+
+    /// The edge is within the range, and the goal holds of the part that is behind it.
+    fn swept(&mut self, edge: TermId, is_rising: bool, sweep: &Sweep) -> Option<TermId> {
+        let (mut reach, mut facts) = (self.minus(edge, sweep.base), Vec::new());
+        if sweep.scale > 1 {
+            let scale = self.constant(reach, sweep.scale);
+            reach = self.terms.apply(self.pick(reach, Op::Div, Op::BvUdiv), &[reach, scale]);
+        }
+        facts.extend(sweep.bound.map(|bound| self.at_most(reach, bound)));
+        let end = sweep.bound.unwrap_or_else(|| self.constant(reach, -1));
+        let measure = if is_rising { self.minus(end, reach) } else { reach };
+        self.guesses.measures.push(measure);
+        if let Some(goal) = sweep.goal {
+            let &[lo, _, body] = self.terms.operands(goal) else { return None };
+            let range = if is_rising { [lo, reach] } else { [reach, sweep.bound?] };
+            facts.push(self.terms.apply(self.terms.op(goal).clone(), &[range[0], range[1], body]));
+        }
+        Some(self.terms.and(facts))
+    }
+
+    /// A place that follows no stride may take the entries of a table in turn, as a sum or a list's node does.
+    fn follow_tables(&mut self, round: &Round, progress: &Progress) {
+        let is_loose =
+            |it: &Variable| it.next != it.now && progress.followers.iter().all(|(other, _)| other.now != it.now);
+        let loose = self.variables.iter().copied().filter(is_loose).collect_vec();
+        let rounds = match progress.stride.is_one() {
+            true => progress.distance,
+            false => {
+                let stride = self.constant(progress.distance, progress.stride.clone());
+                self.terms.apply(self.pick(stride, Op::Div, Op::BvUdiv), &[progress.distance, stride])
+            }
+        };
+        for (variable, &table) in loose.into_iter().cartesian_product(&round.aims.tables) {
+            let Ok(entry) = self.terms.try_apply(Op::Select, &[table, rounds]) else { continue };
+            if self.terms.sort(entry) != self.terms.sort(variable.now)
+                || self.terms.subterms([variable.next]).len() == 1
+            {
+                continue;
+            }
+            self.guesses.others.push(self.terms.equal(variable.now, entry));
+            for bound in round.aims.sweeps.iter().filter_map(|sweep| sweep.bound).unique() {
+                if self.terms.sort(bound) == self.terms.sort(rounds) {
+                    let (is_within, left) = (self.at_most(rounds, bound), self.minus(bound, rounds));
+                    self.guesses.others.push(is_within);
+                    self.guesses.measures.push(left);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! DWARF's expressions for where a variable is.
+
+use tribunal_ir::{Op, TermId, Terms};
+
+use super::Variable;
+use crate::machine::{Machine, State};
+use crate::words::Words;
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Operation {
+    /// Pushes a register's content, by its position in the machine's description.
+    Register(usize),
+    /// The same, when the function was entered.
+    EntryRegister(usize),
+    /// Pushes the stack pointer that the function was entered with, plus this.
+    Frame(i64),
+    Constant(i64),
+    Unary(Op),
+    Binary(Op),
+    /// The top of the stack is the variable's value, and not its address.
+    IsValue,
+}
+
+impl Variable {
+    /// `start` is the state in which its function was entered.
+    pub fn read(
+        &self,
+        how: &[Operation],
+        machine: &Machine,
+        terms: &mut Terms,
+        [start, now]: [&State; 2],
+    ) -> Option<TermId> {
+        let (mut stack, bits) = (Vec::new(), machine.memory.address_bits);
+        let register = |terms: &mut Terms, state: &State, number: usize| {
+            machine.registers.get(number).filter(|it| it.bits == bits).map(|_| state.read(machine, terms, number))
+        };
+        for operation in how {
+            let pushed = match operation {
+                Operation::Register(number) => register(terms, now, *number)?,
+                Operation::EntryRegister(number) => register(terms, start, *number)?,
+                Operation::Frame(offset) => {
+                    terms.offset(start.registers[machine.convention.as_ref()?.stack_pointer], *offset as u64)
+                }
+                Operation::Constant(value) => terms.bits(bits, *value),
+                Operation::Unary(op) => terms.apply(op.clone(), &[stack.pop()?]),
+                Operation::Binary(op) => {
+                    let (second, first) = (stack.pop()?, stack.pop()?);
+                    terms.word(op.clone(), first, second)
+                }
+                Operation::IsValue => {
+                    let width = self.size.checked_mul(8).filter(|width| (1..=bits.into()).contains(width))?;
+                    return Some(terms.resize(stack.pop()?, width as u32));
+                }
+            };
+            stack.push(pushed);
+        }
+        let address = stack.pop().filter(|_| (1..=8).contains(&self.size))?;
+        Some(machine.memory.load(terms, now.memory, address, self.size))
+    }
+}
