@@ -12,6 +12,8 @@ pub struct Aims {
     pub frames: Vec<TermId>,
     /// The arrays that the claim reads and no rule writes.
     pub tables: Vec<TermId>,
+    /// The variables of the frames that no rule writes and no sweep starts from, such as the first stack pointer.
+    pub landmarks: Vec<VarId>,
 }
 
 /// A bounded quantifier that reads the cells `base + scale * i`.
@@ -19,6 +21,8 @@ pub struct Aims {
 pub struct Sweep {
     pub base: TermId,
     pub scale: u32,
+    /// Whether it reads an array that some rule writes.
+    pub is_written: bool,
     /// Its upper bound, if no rule can change that.
     pub bound: Option<TermId>,
     /// The quantifier, if it is part of the goal and reads no result.
@@ -51,6 +55,10 @@ impl Aims {
         let arrays = reader.selects(goal.iter().copied().chain([assumed])).into_iter().map(|[array, _]| array);
         aims.tables =
             arrays.filter(|array| reader.terms.as_var(*array).is_some() && reader.is_fixed(*array)).unique().collect();
+        let bases = reader.terms.reads(aims.sweeps.iter().map(|sweep| sweep.base));
+        let is_landmark = |var: &VarId| !reader.written.contains(var) && bases.iter().all(|(_, base)| base != var);
+        aims.landmarks =
+            reader.terms.reads(aims.frames.clone()).into_iter().map(|(_, var)| var).filter(is_landmark).collect();
         aims
     }
 }
@@ -99,24 +107,29 @@ impl Reader<'_> {
         let (bound, goal) =
             (Some(hi).filter(|hi| self.is_fixed(*hi)), (is_goal && reads_no_result).then_some(quantifier));
         let variable = self.terms.var(var);
-        let indices = self
-            .selects([body])
-            .into_iter()
-            .map(|[_, index]| index)
-            .filter(|it| self.terms.sort(*it) == self.terms.sort(hi));
-        let bases = indices.filter_map(|index| {
+        let indices = self.selects([body]).into_iter().filter(|[_, it]| self.terms.sort(*it) == self.terms.sort(hi));
+        let bases = indices.filter_map(|[array, index]| {
             let mut base = Linear::of(self.terms, &[(index, IBig::ONE)]);
             let scale = u32::try_from(base.parts.remove(&variable)?).ok().filter(|scale| scale.is_power_of_two())?;
             base.parts
                 .keys()
                 .all(|part| self.is_fixed(*part) && !self.terms.subterms([*part]).contains(&variable))
-                .then_some((base, scale))
+                .then_some((base, scale, !self.is_fixed(array)))
         });
         let bases = bases
             .sorted_by(|a, b| a.0.constant.cmp(&b.0.constant))
-            .unique_by(|(base, _)| base.parts.clone())
+            .unique_by(|(base, _, is_written)| (base.parts.clone(), *is_written))
             .collect_vec();
-        bases.into_iter().map(|(base, scale)| Sweep { base: sum_term(&base, self.terms), scale, bound, goal }).collect()
+        bases
+            .into_iter()
+            .map(|(base, scale, is_written)| Sweep {
+                base: sum_term(&base, self.terms),
+                scale,
+                is_written,
+                bound,
+                goal,
+            })
+            .collect()
     }
 
     /// A fact about the cell at an address that may be anything is one about all cells.

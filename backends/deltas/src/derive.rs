@@ -207,11 +207,19 @@ impl Search<'_, '_> {
         }
         let is_unrolling = matches!(self.policy, Policy::Unroll { .. });
         for duty in std::mem::take(&mut self.attempt.script.duties) {
-            let need = if is_unrolling { Need::Guess } else { Need::Proof };
+            let need = if is_unrolling { Need::Guess } else { Need::Likely };
             let doubt = self.prover.doubt(&mut self.machine.terms, duty.reached, duty.goal, need)?;
-            let Some((failure, answer)) = doubt else { continue };
+            let Some((failure, mut answer)) = doubt else { continue };
             self.sample()?;
             self.try_to_refute(duty.node, failure, None)?;
+            if !is_unrolling {
+                let doubt = self.prover.doubt(&mut self.machine.terms, duty.reached, duty.goal, Need::Proof)?;
+                let Some((other, firmer)) = doubt else { continue };
+                answer = firmer;
+                if other != failure {
+                    self.try_to_refute(duty.node, other, None)?;
+                }
+            }
             let reason = self.explain(&duty, &answer);
             // A run that leaves the model decides nothing, and another may still be a violation.
             if answer != Answer::Sat || self.attempt.contract.is_some() || !is_unrolling && self.has_choice {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_ir::solver::Answer;
 use tribunal_ir::symbolic::State;
-use tribunal_ir::{LocationId, Op, RuleId, Scope, TermId, VarId, text};
+use tribunal_ir::{LocationId, Op, RuleId, Scope, TermId, Terms, VarId, text};
 
 use crate::flow::Writes;
 use crate::script::Duty;
@@ -38,14 +38,7 @@ impl Search<'_, '_> {
     }
 
     pub fn show(&self, term: TermId) -> String {
-        let terms = &self.machine.terms;
-        let names = |op: &Op| match op {
-            Op::Var(Scope::Entry, var) => Some(format!("old({})", terms.variable(*var).name)),
-            Op::Var(_, var) => Some(terms.variable(*var).name.clone()),
-            _ => None,
-        };
-        let text = text::infix(terms, term, &names);
-        text.char_indices().nth(MAX_FORMULA_CHARS).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
+        show(&self.machine.terms, term)
     }
 
     fn show_rule(&self, rule: RuleId) -> String {
@@ -119,4 +112,14 @@ impl Search<'_, '_> {
 
 fn doubt(answer: &Answer) -> String {
     if let Answer::Unknown(reason) = answer { format!(" (the solver gave up: {reason})") } else { String::new() }
+}
+
+pub fn show(terms: &Terms, term: TermId) -> String {
+    let names = |op: &Op| match op {
+        Op::Var(Scope::Entry, var) => Some(format!("old({})", terms.variable(*var).name)),
+        Op::Var(_, var) => Some(terms.variable(*var).name.clone()),
+        _ => None,
+    };
+    let text = text::infix(terms, term, &names);
+    text.char_indices().nth(MAX_FORMULA_CHARS).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
 }

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use tribunal_ir::logic::reduction::counterexample;
 use tribunal_ir::solver::{Answer, Solver};
-use tribunal_ir::symbolic::{Shortcuts, forms};
+use tribunal_ir::symbolic::{Form, Lean, Shortcuts, forms, try_lean};
 use tribunal_ir::{TermId, Terms};
 use tribunal_plugin::{Host, Unknown};
+
+use crate::explain::show;
 
 const FIRST_SLICE: Duration = Duration::from_millis(100);
 const GROWTH: u32 = 3;
@@ -19,16 +21,26 @@ pub enum Need {
     Shortcut,
     /// The search goes on without it.
     Guess,
+    /// As the next, but it is given up at once if it looks false.
+    Likely,
     /// The proof fails without it.
     Proof,
 }
 
 impl Need {
+    fn rounds(self) -> u32 {
+        match self {
+            Need::Shortcut => 0,
+            Need::Guess => 2,
+            Need::Likely | Need::Proof => 3,
+        }
+    }
+
     fn patience(self) -> Duration {
         match self {
             Need::Shortcut => FIRST_SLICE * 2,
             Need::Guess => Duration::from_secs(2),
-            Need::Proof => Duration::from_secs(20),
+            Need::Likely | Need::Proof => Duration::from_secs(20),
         }
     }
 }
@@ -90,11 +102,15 @@ impl<'h> Prover<'h> {
     ) -> Result<Option<(TermId, Answer)>, Unknown> {
         for goal in terms.conjuncts(goal) {
             let formula = counterexample(terms, reached, goal);
-            let answer = match self.answers.get(&formula) {
-                Some((answer, tried)) if *answer == Answer::Unsat || *tried >= need => answer.clone(),
-                _ => self.decide(terms, formula, need)?,
+            tracing::trace!(goal = show(terms, goal), ?need);
+            let (answer, tried) = match self.answers.get(&formula) {
+                Some(known @ (answer, tried)) if *answer == Answer::Unsat || *tried >= need => known.clone(),
+                _ => {
+                    let mut tried = if need == Need::Likely { Need::Proof } else { need };
+                    (self.decide(terms, formula, need, &mut tried)?, tried)
+                }
             };
-            self.answers.insert(formula, (answer.clone(), need));
+            self.answers.insert(formula, (answer.clone(), tried));
             if answer != Answer::Unsat {
                 return Ok(Some((formula, answer)));
             }
@@ -102,8 +118,9 @@ impl<'h> Prover<'h> {
         Ok(None)
     }
 
-    fn decide(&mut self, terms: &mut Terms, formula: TermId, need: Need) -> Result<Answer, Unknown> {
-        if need == Need::Proof
+    /// `tried` is lowered if more effort could give another answer.
+    fn decide(&mut self, terms: &mut Terms, formula: TermId, need: Need, tried: &mut Need) -> Result<Answer, Unknown> {
+        if need >= Need::Likely
             && let Some(form) = self.shortcuts.find(terms, formula)
         {
             let is_refuted = self.ask(terms, form.formula(), Need::Guess.patience())?.0 == Answer::Unsat;
@@ -112,11 +129,19 @@ impl<'h> Prover<'h> {
                 return Ok(Answer::Unsat);
             }
         }
+        let mut ask = |terms: &mut Terms, form: &Form, limit| self.ask(terms, form.formula(), limit).map(|it| it.0);
+        let mut patience = need.patience();
+        match try_lean(terms, formula, need.rounds(), &mut ask)? {
+            Lean::Refuted => return Ok(Answer::Unsat),
+            Lean::Doubted if need == Need::Shortcut => return Ok(Answer::Sat),
+            Lean::Doubted if need < Need::Proof => (patience, *tried) = (FIRST_SLICE, need),
+            _ => {}
+        }
         let mut attempts = forms(terms, formula, &self.lemmas);
         if attempts.iter().any(|form| form.formula() == Terms::FALSE) {
             return Ok(Answer::Unsat);
         }
-        let mut patience = need.patience().min(self.host.time_left().map_or(Duration::MAX, |left| left / 3));
+        patience = patience.min(self.host.time_left().map_or(Duration::MAX, |left| left / 3));
         let favourite = attempts[0].formula();
         let (mut slice, mut verdict) = (FIRST_SLICE, Answer::Unknown("timeout".into()));
         while !attempts.is_empty() && !patience.is_zero() {
@@ -129,7 +154,6 @@ impl<'h> Prover<'h> {
                 let is_favoured = form.formula() == favourite || verdict == Answer::Sat;
                 let limit = patience.min(if is_favoured { slice * GROWTH } else { slice });
                 let answer = self.ask(terms, form.formula(), limit)?.0;
-                tracing::trace!(formula = ?form.formula(), ?answer, spent = ?started.elapsed());
                 patience = patience.saturating_sub(started.elapsed());
                 match answer {
                     Answer::Unsat => return Ok(answer),
@@ -176,6 +200,8 @@ impl<'h> Prover<'h> {
         let mut solver = self.host.solver()?;
         solver.set_time_limit(Some(limit))?;
         solver.assert(terms, formula)?;
-        Ok((solver.check(terms, &[])?, solver))
+        let (started, answer) = (Instant::now(), solver.check(terms, &[])?);
+        tracing::trace!(size = terms.subterms([formula]).len(), ?answer, spent = ?started.elapsed());
+        Ok((answer, solver))
     }
 }

@@ -12,8 +12,8 @@ use tribunal_ir::{Claim, Id, Op, Rewriter, Sort, TermId, Terms, ThreadId};
 use crate::script::Origin;
 use crate::search::{Outcome, Search, Stop};
 
-/// Models are first sought in which no quantifier has more instances than this.
-const SMALL_RANGE: u32 = 8;
+/// Models are first sought in which no quantifier has more instances than these.
+const SMALL_RANGES: [u32; 2] = [3, 8];
 /// How far a run is followed beyond the steps that the model gives.
 const FURTHER_STEPS: usize = 300_000;
 const FURTHER_TIME: Duration = Duration::from_millis(150);
@@ -36,7 +36,8 @@ impl Search<'_, '_> {
 
     fn follow_models(&mut self, node: usize, failure: TermId, repeated: Option<usize>) -> Outcome {
         let interpreter = Interpreter::new(self.model);
-        for formula in [with_small_ranges(&mut self.machine.terms, failure), failure].into_iter().dedup() {
+        let small = SMALL_RANGES.map(|most| with_small_ranges(&mut self.machine.terms, failure, most));
+        for formula in small.into_iter().chain([failure]).dedup() {
             let Some(mut solver) = self.prover.model(&mut self.machine.terms, formula)? else { continue };
             let run = self.run_to(&interpreter, &mut *solver, node, repeated);
             let claim = &self.task.property.claim;
@@ -94,12 +95,12 @@ impl Search<'_, '_> {
 }
 
 /// A formula that implies this one, with each bounded quantifier written out.
-fn with_small_ranges(terms: &mut Terms, formula: TermId) -> TermId {
+pub fn with_small_ranges(terms: &mut Terms, formula: TermId, most: u32) -> TermId {
     let mut limits = Vec::new();
     let written_out = Rewriter::default().rewrite(terms, formula, |terms, op, operands| {
         let (Op::ForallIn(var), &[lo, hi, body]) = (op, operands) else { return None };
         let (bound, mut within, mut instances) = (terms.var(*var), Terms::TRUE, Vec::new());
-        for offset in 0..=SMALL_RANGE {
+        for offset in 0..=most {
             let (value, less) = match *terms.sort(lo) {
                 Sort::BitVec(width) => ([lo, terms.bits(width, offset)], (Op::BvAdd, Op::BvUlt)),
                 _ => ([lo, terms.int(offset)], (Op::Add, Op::Lt)),

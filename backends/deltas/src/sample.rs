@@ -6,26 +6,58 @@ use fastrand::Rng;
 use itertools::Itertools;
 use tribunal_ir::evidence::{Binding, Trace};
 use tribunal_ir::interpreter::Interpreter;
-use tribunal_ir::{ArrayValue, Bits, Evaluator, Op, Sort, Value};
+use tribunal_ir::symbolic::{Linear, outer_quantifiers, sum_term};
+use tribunal_ir::{ArrayValue, Bits, Evaluator, Op, Sort, TermId, Value};
 
-use crate::refute::violation;
+use crate::refute::{violation, with_small_ranges};
 use crate::search::{Outcome, Search};
 
 const SAMPLES: usize = 400;
 const FILLED_CELLS: usize = 100;
+const SIZES: [u32; 2] = [3, 22];
 const TIME: Duration = Duration::from_millis(200);
 
 impl Search<'_, '_> {
-    /// Varies one initial state, and moves on to each variant that is initial too.
     pub fn sample(&mut self) -> Outcome {
         if self.attempt.contract.is_some() || std::mem::replace(&mut self.has_sampled, true) {
             return Ok(());
         }
+        let initial = self.attempt.start.reached;
+        self.sample_around(initial)?;
+        // A solver gives the empty list or string, and no change to one cell makes a longer one.
+        for size in SIZES {
+            let terms = &mut self.machine.terms;
+            let ranges = outer_quantifiers(terms, initial)
+                .into_iter()
+                .filter(|(it, _)| matches!(terms.op(*it), Op::ForallIn(_)));
+            let ends = ranges
+                .map(|(range, _)| terms.operands(range)[1])
+                .filter(|end| terms.as_var(*end).is_some())
+                .collect_vec();
+            let sized = ends.into_iter().map(|end| {
+                let size = sum_term(
+                    &Linear { sort: terms.sort(end).clone(), parts: Default::default(), constant: size.into() },
+                    terms,
+                );
+                terms.equal(end, size)
+            });
+            let facts = sized.collect_vec();
+            if !facts.is_empty() {
+                let formula = terms.and(facts.into_iter().chain([initial]));
+                let formula = with_small_ranges(terms, formula, size);
+                self.sample_around(formula)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Varies one initial state, and moves on to each variant that is initial too.
+    fn sample_around(&mut self, initial: TermId) -> Outcome {
         let (start, interpreter) = (&self.attempt.start, Interpreter::new(self.model));
         let free = interpreter.free_variables();
         let slots = free.iter().filter_map(|(_, var)| self.machine.slot(start, *var));
         let places = slots.map(|slot| start.values[slot]).collect_vec();
-        let initial = start.reached;
+
         let Some(mut solver) = self.prover.model(&mut self.machine.terms, initial)? else { return Ok(()) };
         let terms = &self.machine.terms;
         let symbols = terms.subterms(places.iter().copied()).into_iter().filter(|part| terms.as_var(*part).is_some());
@@ -34,12 +66,24 @@ impl Search<'_, '_> {
         let (mut rng, mut evaluator, started) =
             (Rng::with_seed(self.prover.seed()), Evaluator::default(), Instant::now());
         let mut claimed = self.task.property.claim.clone();
-        let parts = terms.subterms(claimed.terms_mut().into_iter().map(|term| *term).chain([initial]));
+        let parts =
+            terms.subterms(claimed.terms_mut().into_iter().map(|term| *term).chain([self.attempt.start.reached]));
         // A range is evaluated cell by cell, so its bound has to stay small.
         let has_ranges = parts.iter().any(|part| matches!(terms.op(*part), Op::ForallIn(_)));
-        for _ in (0..SAMPLES).take_while(|_| started.elapsed() < TIME) {
-            let (terms, varied) =
-                (&self.machine.terms, known.iter().map(|it| vary(&mut rng, it, &known, has_ranges)).collect_vec());
+        for round in (0..SAMPLES).take_while(|_| started.elapsed() < TIME) {
+            let (terms, varied) = (
+                &self.machine.terms,
+                known
+                    .iter()
+                    .map(|it| {
+                        if round == 0 {
+                            it.clone()
+                        } else {
+                            vary(&mut rng, it, &known, has_ranges || round < SAMPLES / 4)
+                        }
+                    })
+                    .collect_vec(),
+            );
             let leaves = |op: &Op| Some(varied[symbols.iter().position(|symbol| terms.op(*symbol) == op)?].clone());
             let Ok(values) = evaluator.eval_all(terms, places.iter().copied(), leaves) else { break };
             let start =

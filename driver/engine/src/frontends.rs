@@ -23,7 +23,7 @@ pub static ALL: [Frontend; 12] = [
     Frontend { names: &["ctg"], takes_constants: false, lower: |text, folder, _| tribunal_ctg::lower(text, folder) },
     Frontend { names: &["tdl"], takes_constants: false, lower: |text, _, _| tribunal_tdl::lower(text) },
     Frontend { names: &["msr"], takes_constants: false, lower: |text, _, _| tribunal_tdl::lower_msr(text) },
-    Frontend { names: &["sd"], takes_constants: false, lower: |text, folder, _| tribunal_isa::lower(text, folder) },
+    Frontend { names: &["sd"], takes_constants: false, lower: sd },
     Frontend { names: &["dve"], takes_constants: true, lower: dve },
     Frontend { names: PROMELA, takes_constants: true, lower: promela },
     Frontend { names: &["smt2", "horn"], takes_constants: false, lower: |text, _, _| tribunal_horn::lower(text) },
@@ -78,6 +78,10 @@ fn imp(source: &Source, _: &Path, options: &LoadOptions) -> Result<Lowered, Diag
 pub(crate) fn for_c(options: &LoadOptions) -> tribunal_c::Options {
     let LoadOptions { constants: macros, properties: requested, include_folders, is_ilp32, .. } = options.clone();
     tribunal_c::Options { macros, include_folders, is_ilp32, requested }
+}
+
+fn sd(source: &Source, folder: &Path, options: &LoadOptions) -> Result<Lowered, Diagnostic> {
+    if options.is_plain { tribunal_isa::lower_plainly(source, folder) } else { tribunal_isa::lower(source, folder) }
 }
 
 fn dve(source: &Source, _: &Path, options: &LoadOptions) -> Result<Lowered, Diagnostic> {

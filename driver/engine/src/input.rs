@@ -68,6 +68,13 @@ impl Input {
         Input::within(Some(limits), move || load(file, options, setup, Some(text)))
     }
 
+    /// For state deltas, the same file with the models that evidence from release 0.1 is about, if they differ.
+    pub(crate) fn plain(&self, limits: &Limits) -> Option<Input> {
+        frontend(&self.file, &self.options).ok().filter(|frontend| frontend.names == ["sd"])?;
+        let plain = Input::load(&self.file, &LoadOptions { is_plain: true, ..self.options.clone() }, Some(limits));
+        plain.ok().filter(|plain| plain.digest() != self.digest())
+    }
+
     pub(crate) fn card(&self) -> Result<&Card, Error> {
         let card = self.card.as_ref().map(|(card, _)| card);
         card.ok_or_else(|| Error::Usage(format!("{} is no CAP file, jar, class, folder or .ctg file", self.name)))

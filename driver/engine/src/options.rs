@@ -27,6 +27,9 @@ pub struct LoadOptions {
     /// `--data-model ilp32`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_ilp32: bool,
+    /// State deltas get the models of release 0.1.
+    #[serde(skip)]
+    pub(crate) is_plain: bool,
 }
 
 /// How to check a model. Start from the default, and set what you need.

@@ -44,7 +44,18 @@ impl Session<'_> {
             let subject = lacking.map(|question| format!(" for `{}`", question.name())).unwrap_or_default();
             return Err(Error::Usage(format!("{} holds no evidence{subject}", file.display())));
         }
-        let findings = self.recheck(input, &covered, &entries)?;
+        let mut findings = self.recheck(input, &covered, &entries)?;
+        let misfits = findings.iter_mut().filter(|finding| finding.answer.winner.is_none()).collect_vec();
+        if let Some(plain) = misfits.first().and_then(|_| input.plain(&self.limits)) {
+            let twin =
+                |finding: &&mut Finding| plain.asked.iter().find(|it| it.name() == finding.question.name()).cloned();
+            let again = self.recheck(&plain, &misfits.iter().filter_map(twin).collect_vec(), &entries)?;
+            misfits
+                .into_iter()
+                .zip(again)
+                .filter(|(_, new)| new.answer.winner.is_some())
+                .for_each(|(old, new)| *old = new);
+        }
         let missing = missing.iter().map(|question| question.name().into()).collect();
         Ok(Validation { decided: self.conclude(input, findings), strangers, missing })
     }

@@ -9,7 +9,7 @@ use tribunal_ir::logic::reduction::{Reduction, binder, counterexample};
 use tribunal_ir::logic::step::fresh;
 use tribunal_ir::logic::words::Style;
 use tribunal_ir::solver::Answer;
-use tribunal_ir::symbolic::{Form, Shortcuts, forms, hide, substitute};
+use tribunal_ir::symbolic::{Form, Lean, Shortcuts, forms, hide, substitute, try_lean};
 use tribunal_ir::{Fact, Op, Rewriter, Sort, TermId, Terms};
 use tribunal_kernel::{Failure, Judge, Obligation};
 
@@ -17,6 +17,8 @@ use crate::batches::Batches;
 
 const FIRST_SLICE: Duration = Duration::from_millis(300);
 const SHORTCUT_TIME: Duration = Duration::from_secs(2);
+const PROMPT: Duration = Duration::from_millis(100);
+const LEAN_ROUNDS: u32 = 3;
 const GROWTH: u32 = 3;
 
 pub struct Prover<'a, 's> {
@@ -26,6 +28,8 @@ pub struct Prover<'a, 's> {
     /// Proved for all values of their variables.
     pub lemmas: Vec<TermId>,
     pub shortcuts: Shortcuts,
+    /// Once the first solver has been slow on a lean form, those go to the next.
+    pub is_first_slow: bool,
     /// For each sort, the variables to which premises are renamed.
     pub names: FxHashMap<Sort, Vec<TermId>>,
 }
@@ -51,12 +55,34 @@ impl Prover<'_, '_> {
         for goal in self.terms.conjuncts(obligation.goal) {
             let formula = counterexample(self.terms, obligation.premise, goal);
             if !self.judge.has_refuted(self.terms, formula) {
-                let forms =
-                    self.shortcut(formula)?.map_or_else(|| forms(self.terms, formula, &self.lemmas), |it| vec![it]);
-                self.refute(obligation, &forms)?;
+                self.settle(obligation, formula)?;
             }
         }
         Ok(())
+    }
+
+    fn settle(&mut self, obligation: &Obligation, formula: TermId) -> Result<(), Failure> {
+        let (judge, mut refuted) = (&mut *self.judge, Vec::new());
+        let mut ask = |terms: &mut Terms, form: &Form, limit: Duration| {
+            let mut answer = Answer::Unknown("there is no solver".into());
+            for position in (0..judge.solvers()).sorted_by_key(|position| *position == 0 && self.is_first_slow) {
+                if matches!(answer, Answer::Unknown(_)) {
+                    let (limit, started) = (judge.time_left()?.map_or(limit, |left| left.min(limit)), Instant::now());
+                    answer = judge.ask_afresh(terms, position, form.formula(), Some(limit));
+                    if self.is_first_slow {
+                        break;
+                    }
+                    self.is_first_slow = started.elapsed() > PROMPT;
+                }
+            }
+            refuted.extend((answer == Answer::Unsat).then(|| form.clone()));
+            Ok::<_, Failure>(answer)
+        };
+        if let Lean::Refuted = try_lean(self.terms, formula, LEAN_ROUNDS, &mut ask)? {
+            return refuted.into_iter().try_for_each(|form| self.refute(obligation, &[form]));
+        }
+        let forms = self.shortcut(formula)?.map_or_else(|| forms(self.terms, formula, &self.lemmas), |it| vec![it]);
+        self.refute(obligation, &forms)
     }
 
     /// A small form that the first solver refutes.
@@ -75,7 +101,9 @@ impl Prover<'_, '_> {
         let fault = "a step in simplifying an obligation is wrong";
         let step =
             |premise: &TermId| Obligation { is_rewrite: true, ..Obligation::new(*premise, Terms::FALSE, fault.into()) };
-        let renamed = reduction.premises().iter().unique().map(|premise| self.renamed(*premise)).collect_vec();
+        let open =
+            reduction.premises().iter().unique().filter(|premise| !self.judge.has_refuted(self.terms, **premise));
+        let renamed = open.collect_vec().into_iter().map(|premise| self.renamed(*premise)).collect_vec();
         let steps = renamed.iter().map(Reduction::formula).unique().map(|formula| step(&formula)).collect_vec();
         // The proof is not at fault for that.
         self.batches

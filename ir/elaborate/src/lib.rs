@@ -57,6 +57,7 @@ impl Advisor for Elaborator<'_> {
             batches: &mut self.batches,
             lemmas: Vec::new(),
             shortcuts: Default::default(),
+            is_first_slow: false,
             names: Default::default(),
         };
         let Evidence::DeltaProof(proof) = self.evidence else {

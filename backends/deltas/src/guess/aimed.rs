@@ -7,40 +7,71 @@ use tribunal_ir::{IBig, Op, TermId};
 use super::{Guesser, Progress, Round, Variable, writes};
 use crate::aims::Sweep;
 
+/// For a pointer that moves, the address between the cells that earlier rounds reached and the rest.
+#[derive(Clone, Copy)]
+struct Edge {
+    address: TermId,
+    is_rising: bool,
+    is_written: bool,
+}
+
 impl Guesser<'_> {
     pub(super) fn aim(&mut self, round: &Round, progress: &[Progress]) {
-        let has_goal = round.aims.sweeps.iter().any(|sweep| sweep.goal.is_some());
-        for ((edge, is_rising), sweep) in self.edges(round).into_iter().cartesian_product(&round.aims.sweeps) {
-            if self.terms.sort(edge) == self.terms.sort(sweep.base) {
-                let fact = self.swept(edge, is_rising, sweep);
-                if has_goal == sweep.goal.is_some() { &mut self.guesses.aimed } else { &mut self.guesses.others }
-                    .extend(fact);
-            }
+        let pairs = self.edges(round).into_iter().cartesian_product(&round.aims.sweeps);
+        let fits = |(edge, sweep): &(Edge, &Sweep)| {
+            self.terms.sort(edge.address) == self.terms.sort(sweep.base) && edge.is_written == sweep.is_written
+        };
+        let pairs = pairs.filter(fits).collect_vec();
+        pairs.iter().array_combinations().for_each(|[leader, follower]| self.in_step(*leader, *follower));
+        let rank = |sweep: &Sweep| (sweep.goal.is_some(), sweep.is_written);
+        let best = pairs.iter().map(|(_, sweep)| rank(sweep)).max();
+        for (edge, sweep) in pairs.iter().filter(|(_, sweep)| sweep.goal.is_none() || Some(rank(sweep)) == best) {
+            let fact = self.swept(edge.address, edge.is_rising, sweep);
+            if Some(rank(sweep)) == best { &mut self.guesses.aimed } else { &mut self.guesses.others }.extend(fact);
         }
         let frames = round.aims.frames.iter().copied().filter(|frame| !self.is_fixed(*frame)).collect_vec();
         self.guesses.frames.extend(frames);
         progress.iter().for_each(|progress| self.follow_tables(round, progress));
     }
 
-    /// For each pointer that moves, the address between the cells that earlier rounds reached and the rest.
-    fn edges(&mut self, round: &Round) -> Vec<(TermId, bool)> {
+    fn edges(&mut self, round: &Round) -> Vec<Edge> {
         let results = self.variables.iter().map(|it| it.next).chain([round.after.reached]);
         let selects = self.terms.subterms(results).into_iter().filter(|part| *self.terms.op(*part) == Op::Select);
-        let stored = self.variables.iter().flat_map(|it| writes(self.terms, it.next)).map(|(address, _)| address);
-        let addresses =
-            stored.chain(selects.map(|select| self.terms.operands(select)[1])).filter(|it| self.is_number(*it));
-        let sums = addresses.map(|address| Linear::of(self.terms, &[(address, IBig::ONE)])).collect_vec();
-        let mut edges = Vec::new();
-        for sum in sums.iter().unique_by(|sum| sum.parts.clone()) {
-            let offsets = sums.iter().filter(|other| other.parts == sum.parts).map(|other| other.constant.clone());
+        let stored =
+            self.variables.iter().flat_map(|it| writes(self.terms, it.next)).map(|(address, _)| (address, true));
+        let addresses = stored.chain(selects.map(|select| (self.terms.operands(select)[1], false)));
+        let sums = addresses
+            .filter(|(it, _)| self.is_number(*it))
+            .map(|(it, is_written)| (Linear::of(self.terms, &[(it, IBig::ONE)]), is_written));
+        let (sums, mut edges) = (sums.collect_vec(), Vec::new());
+        for &(ref sum, is_written) in sums.iter().unique_by(|(sum, _)| sum.parts.clone()) {
+            let offsets =
+                sums.iter().filter(|(other, _)| other.parts == sum.parts).map(|(other, _)| other.constant.clone());
             let (Some((least, most)), address) = (offsets.minmax().into_option(), sum_term(sum, self.terms)) else {
                 continue;
             };
             let Some(is_rising) = self.stride(address).map(|step| step > IBig::ZERO) else { continue };
             let edge = Linear { constant: if is_rising { least } else { most + 1 }, ..sum.clone() };
-            edges.push((sum_term(&edge, self.terms), is_rising));
+            edges.push(Edge { address: sum_term(&edge, self.terms), is_rising, is_written });
         }
         edges
+    }
+
+    /// Two pointers are equally far into their ranges.
+    fn in_step(&mut self, (leader, first): (Edge, &Sweep), (follower, second): (Edge, &Sweep)) {
+        let sort = self.terms.sort(leader.address);
+        if leader.address == follower.address || first.base == second.base || self.terms.sort(follower.address) != sort
+        {
+            return;
+        }
+        let mut pointers = self.variables.iter().map(|it| it.now).filter(|it| self.terms.sort(*it) == sort);
+        if let Some(pointer) =
+            pointers.find(|it| Linear::difference(self.terms, follower.address, *it).as_constant().is_some())
+        {
+            let parts = [(pointer, 1), (follower.address, -1), (leader.address, 1), (first.base, -1), (second.base, 1)];
+            let value = self.sum(&parts.map(|(term, factor)| (term, IBig::from(factor))));
+            self.guesses.equations.insert(0, self.terms.equal(pointer, value));
+        }
     }
 
     /// The edge is within the range, and the goal holds of the part that is behind it.

@@ -80,6 +80,10 @@ pub fn guess(machine: &mut Machine, round: &Round) -> Guesses {
     let mut guesser = Guesser { terms: &mut machine.terms, variables, guesses: Guesses::default() };
     guesser.run(round);
     let mut guesses = guesser.guesses;
+    // Data seldom measures a loop, and is dear to reason about.
+    guesses.measures.sort_by_cached_key(|it| {
+        machine.terms.subterms([*it]).iter().any(|part| *machine.terms.op(*part) == Op::Select)
+    });
     let Guesses { equations, others, aimed, frames, history, measures } = &mut guesses;
     for list in [equations, others, aimed, frames, history, measures] {
         let is_over_places =
@@ -101,8 +105,10 @@ impl Guesser<'_> {
         }
         let sorts = numbers.iter().map(|number| self.terms.sort(number.now).clone()).unique().collect_vec();
         let progress = sorts.iter().filter_map(|sort| self.progress(sort, &numbers)).collect_vec();
+        progress.iter().for_each(|progress| self.whole_rounds(progress, round));
         for guard in self.terms.conjuncts(round.after.reached) {
             self.comparisons(guard);
+            self.at_the_head(guard);
             progress.iter().for_each(|progress| self.past_guards(progress, guard));
         }
         self.aim(round, &progress);
@@ -140,9 +146,38 @@ impl Guesser<'_> {
             if is_linear { &mut self.guesses.equations } else { &mut self.guesses.others }.push(equation);
         }
         let progress = Progress { distance, stride, followers };
-        let facts = [self.at_most(zero, distance), self.is_whole(&progress, distance)];
-        self.guesses.others.extend(facts);
+        let is_natural = self.at_most(zero, distance);
+        self.guesses.others.push(is_natural);
         Some(progress)
+    }
+
+    /// An odd stride costs a solver dearly on words, and seldom matters unless the loop has to hit its end exactly.
+    fn whole_rounds(&mut self, progress: &Progress, round: &Round) {
+        let equations =
+            self.terms.subterms([round.after.reached]).into_iter().filter(|part| *self.terms.op(*part) == Op::Eq);
+        let sides = equations
+            .flat_map(|equation| self.terms.operands(equation).to_vec())
+            .filter(|side| self.is_number(*side))
+            .collect_vec();
+        let is_cheap = *self.terms.sort(progress.distance) == Sort::Int
+            || u64::try_from(&progress.stride).is_ok_and(u64::is_power_of_two);
+        let is_wanted = is_cheap || sides.into_iter().any(|side| self.stride(side).is_some());
+        let is_whole = self.is_whole(progress, progress.distance);
+        if is_wanted { &mut self.guesses.others } else { &mut self.guesses.history }.push(is_whole);
+        let stride = IBig::ONE << progress.stride.trailing_zeros().unwrap_or(0);
+        let is_aligned = self.is_whole(&Progress { stride, followers: Vec::new(), ..*progress }, progress.distance);
+        self.guesses.others.push(is_aligned);
+    }
+
+    /// A loop that tests at its bottom what it has loaded starts each round with that test passed.
+    fn at_the_head(&mut self, guard: TermId) {
+        let is_loaded =
+            |it: &Variable| self.is_number(it.now) && matches!(self.terms.op(it.next), Op::Select | Op::Concat);
+        for variable in self.variables.iter().copied().filter(is_loaded).collect_vec() {
+            let restated = substitute(self.terms, guard, [(variable.next, variable.now)]);
+            let reads_memory = self.terms.subterms([restated]).iter().any(|part| *self.terms.op(*part) == Op::Select);
+            self.guesses.equations.extend((restated != guard && !reads_memory).then_some(restated));
+        }
     }
 
     /// A guard that bounds a moving value gives a gap that shrinks.
@@ -245,13 +280,26 @@ impl Guesser<'_> {
             let near = bases.find_map(|(base, value)| {
                 Some((base, Linear::difference(self.terms, address, value).as_constant()?.clone()))
             });
-            let Some((base, offset)) = near else { continue };
+            let Some((base, offset)) = near.filter(|_| !self.is_output(address, round)) else { continue };
             let (first, offset) = (self.at_first(base), self.constant(base, offset));
             let address = self.sum(&[(first, IBig::ONE), (offset, IBig::ONE)]);
             let [now, first] = [array.now, array.anchor].map(|array| self.terms.select(array, address));
             groups.entry(base).or_default().push(self.terms.equal(now, first));
         }
         self.guesses.equations.extend(groups.into_values().map(|cells| self.terms.and(cells)));
+    }
+
+    /// Where the goal is about a buffer, only a write at a fixed distance from some other fixed place is a saved one.
+    fn is_output(&self, address: TermId, round: &Round) -> bool {
+        let is_beside = |(var, slot): &(VarId, usize)| {
+            let value = round.first.values[*slot];
+            round.aims.landmarks.contains(var)
+                && self.terms.sort(value) == self.terms.sort(address)
+                && Linear::difference(self.terms, address, value).as_constant().is_some()
+        };
+        !round.aims.frames.is_empty()
+            && round.aims.sweeps.iter().any(|sweep| sweep.is_written)
+            && !round.places.iter().any(is_beside)
     }
 
     fn plain_numbers(&mut self, numbers: &[Variable], progress: &[Progress]) {

@@ -1,5 +1,6 @@
 //! The backend and the kernel together, with both solvers in this process.
 
+mod firmware;
 mod forms;
 mod programs;
 mod random;

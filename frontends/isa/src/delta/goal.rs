@@ -340,11 +340,15 @@ impl Goal<'_, '_> {
         });
         let mut requires = vec![requires];
         if let Some(Some(pointer)) = slots.pointers.get(procedure).filter(|_| !slots.areas.is_empty()) {
-            let entered = at_entry(terms, now.registers[convention.stack_pointer]);
-            requires.push(terms.equal(entered, *pointer));
+            let [entered, first] =
+                [&*now, &*start].map(|state| at_entry(terms, state.registers[convention.stack_pointer]));
+            let mut outermost = Rewriter::from_iter([(start.registers[convention.stack_pointer], first)]);
+            let pointer = outermost.substitute(terms, *pointer);
+            requires.push(terms.equal(entered, pointer));
             for (area, held) in stated.areas.iter().cartesian_product(&slots.areas) {
                 let [start, length] = [area.start, area.length].map(|bound| rewriter.substitute(terms, bound));
-                requires.push(Area::new("", start, length).misses(terms, held));
+                let held = Area { start: outermost.substitute(terms, held.start), ..held.clone() };
+                requires.push(Area::new("", start, length).misses(terms, &held));
             }
         }
         let requires = if let [only] = requires[..] { only } else { terms.and(requires) };

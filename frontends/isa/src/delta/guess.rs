@@ -90,6 +90,7 @@ impl Draft<'_> {
             }
             (Op::Select, &[_, Near(anchor)]) if fixed.contains(anchor) => Loaded(anchor),
             (Op::Concat, &[Loaded(a), Loaded(b)]) => Loaded(a.min(b)),
+            (Op::SignExtend(32), &[loaded @ Loaded(_)]) => loaded,
             (Op::Ite, &[_, a, b]) => self.join(fixed, a, b),
             _ => Unknown,
         }

@@ -136,11 +136,11 @@ impl List {
 
     fn definition(&self, terms: &mut Terms, memory: TermId, [first, end]: [TermId; 2]) -> TermId {
         let zero = terms.bits(self.memory.address_bits, 0);
-        let ends = [(self.node, zero, first), (self.node, self.length, end), (self.index, end, self.length)];
-        let ends = ends.map(|(array, index, value)| {
-            let entry = terms.select(array, index);
-            terms.equal(entry, value)
-        });
+        let entries = [(self.node, zero), (self.node, self.length), (self.index, end)];
+        let [head, last, place] = entries.map(|(array, index)| terms.select(array, index));
+        // As a plain equation, this would have provers replace the length by a read.
+        let gap = terms.word(Op::BvSub, place, self.length);
+        let ends = [(head, first), (last, end), (gap, zero)].map(|(a, b)| terms.equal(a, b));
         let nodes = self.of_each_node(terms, |terms, index, node| {
             let (after, link, later) =
                 (terms.offset(node, self.size), terms.offset(node, self.link), terms.offset(index, 1));
@@ -151,7 +151,9 @@ impl List {
                 terms.word(Op::BvUlt, node, after),
                 terms.equal(held, next),
             ];
-            for word in self.words(terms, node) {
+            // The last follows from the rest, and spares provers a step.
+            let words = self.words(terms, node).into_iter().map(|word| (word, index));
+            for (word, index) in words.chain([(next, later)]) {
                 let owner = terms.select(self.index, word);
                 facts.push(terms.equal(owner, index));
             }

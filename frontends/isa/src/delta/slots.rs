@@ -87,7 +87,10 @@ impl Slots {
             values.pointer(draft, flow.nodes.get_index_of(&(procedure, *flow.entries_of(procedure).first()?))?)
         };
         let entered = (0..=flow.callees.len()).map(|procedure| entered(procedure).unwrap_or_default()).collect_vec();
-        let mut slots = Slots { pointers: entered.iter().map(|value| value.known).collect(), ..Slots::default() };
+        let mut slots = Slots {
+            pointers: entered.iter().map(|value| Values::offset(draft, *value).and(value.known)).collect(),
+            ..Slots::default()
+        };
         for (run, node) in runs {
             let (&(procedure, address), _) = flow.nodes.get_index(node).expect("it is a node");
             let offset = run.start.wrapping_sub(values.stack_size) as i64;

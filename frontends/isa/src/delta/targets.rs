@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use tribunal_ir::{Op, TermId};
+use tribunal_ir::{Op, TermId, Terms};
 
 use super::claim::Stated;
-use super::flow::Instruction;
+use super::flow::{Instruction, cases};
 use super::guess::Guess;
 use super::{Draft, Setting};
 use crate::image::{Content, Kind};
-use crate::machine::ones;
+use crate::machine::{State, ones};
 use crate::words::Words;
 
 const MAX_TARGETS: usize = 1024;
@@ -93,13 +93,23 @@ impl Jump<'_> {
     }
 
     /// The entries of a jump table, to each of which `base` is added. Only one with a size may have holes.
+    /// On a machine of 64 bits, they may have half of that.
     fn table(&self, setting: Setting, start: u64, base: u64) -> Vec<u64> {
-        let (Setting { machine, image, .. }, cells) = (setting, setting.machine.memory.pointer_cells());
+        let memory = setting.machine.memory;
+        let short = (memory.address_bits == 64 && memory.pointer_cells() > 1)
+            .then(|| self.entries(setting, [start, base], memory.pointer_cells() / 2));
+        [self.entries(setting, [start, base], memory.pointer_cells()), short.unwrap_or_default()].concat()
+    }
+
+    fn entries(&self, setting: Setting, [start, base]: [u64; 2], cells: u64) -> Vec<u64> {
+        let Setting { machine, image, .. } = setting;
+        let spare = 64u32.saturating_sub(cells as u32 * machine.memory.cell_bits);
         let sized_end =
             image.extent_at(start).filter(|_| image.kind_at(start) != Some(Kind::Code)).map_or(0, |it| it.end);
         let entries = (0..MAX_TARGETS as u64).map_while(|index| {
             let at = image.kind_at(start).and(Some(start + index * cells))?;
-            let target = image.word(machine.memory, at, cells)?.wrapping_add(base) & ones(machine.memory.address_bits);
+            let entry = (image.word(machine.memory, at, cells)? as i64) << spare >> spare;
+            let target = base.wrapping_add_signed(entry) & ones(machine.memory.address_bits);
             let target = Some(target).filter(|target| self.is_plausible(setting, *target));
             (target.is_some() || at < sized_end).then_some(target)
         });
@@ -107,13 +117,32 @@ impl Jump<'_> {
     }
 }
 
-/// The instructions from an address to the end of its routine.
-fn code_from(Setting { machine, image, .. }: Setting, mut address: u64) -> Vec<u64> {
-    let end = image.extent_at(address).map_or(address.saturating_add(UNSIZED_REACH), |extent| extent.end);
-    let mut targets = Vec::new();
-    while address < end && targets.len() < MAX_TARGETS && machine.is_entry(image, address) {
+/// The instructions from an address on, up to the end of the routine or to a part of it that is plainly another's.
+fn code_from(setting: Setting, start: u64) -> Vec<u64> {
+    let Setting { machine, image, is_plain, .. } = setting;
+    let routine = image.extent_at(start).unwrap_or(start..start.saturating_add(UNSIZED_REACH));
+    let from = |first| {
+        let next =
+            |at: &u64| Some(at + machine.decode(image, *at).ok().flatten().map_or(machine.alignment, |it| it.cells));
+        let addresses = std::iter::successors(Some(first), next);
+        addresses.take_while(|at| *at < routine.end && machine.is_entry(image, *at)).take(MAX_TARGETS)
+    };
+    let decode = |address| machine.decode(image, address).ok().flatten();
+    let named = BTreeSet::from_iter(
+        from(routine.start).filter_map(decode).flat_map(|it| it.operands).map(|(_, value)| value as u64),
+    );
+    let mut terms = Terms::default();
+    let state = State::declare(machine, &mut terms, "");
+    let mut targets: Vec<u64> = Vec::new();
+    for address in from(start) {
+        let before = targets.last().and_then(|last| machine.effect(&decode(*last)?, &mut terms, &state).ok());
+        if !is_plain
+            && named.contains(&address)
+            && before.is_some_and(|effect| cases(&mut terms, effect.next).is_none())
+        {
+            break;
+        }
         targets.push(address);
-        address += machine.decode(image, address).ok().flatten().map_or(machine.alignment, |decoded| decoded.cells);
     }
     targets
 }

@@ -128,13 +128,13 @@ fn code_in_a_writable_section_runs_but_is_not_taken_as_constant() {
 }
 
 #[test]
-fn only_linked_files_of_this_machine_are_loaded_and_damage_is_survived() {
+fn only_files_of_this_machine_are_loaded_and_damage_is_survived() {
     if !have(&[GCC]) {
         return;
     }
     let (folder, spec) = (TempDir::new().unwrap(), "machine rv32; program \"f\"; delta d { call __clzsi2; }");
     std::fs::write(folder.path().join("f.s"), "ret\n").unwrap();
-    for (options, fault) in [("-c -march=rv32i -mabi=ilp32", "not linked"), ("-nostdlib", "for another machine")] {
+    for (options, fault) in [("-c", "for another machine"), ("-nostdlib", "for another machine")] {
         tool(folder.path(), GCC, &format!("{options} f.s -o f"));
         assert!(try_lower(spec, folder.path()).unwrap_err().contains(fault));
     }

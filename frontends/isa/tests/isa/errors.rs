@@ -82,7 +82,7 @@ fn faults_in_deltas() {
         let file = "machine rv32; program { f: ret\nk: .word 1 } def loop(x) = loop(x);";
         assert_refused(&format!("{file} delta d {{ {clauses} }}"), expected);
     }
-    assert_refused("machine z80;", "the machines are `rv32` and `h316`");
+    assert_refused("machine z80;", "the machines are `rv32`, `rv64` and `h316`");
     assert_refused("machine rv32; program \"missing.s\";", "1:23: cannot read");
     assert_refused("machine rv32; program \"routines\";", "it is not a file");
     assert_refused("machine h316; program {\nf HLT\n} delta d { call f; }", "no calling convention");

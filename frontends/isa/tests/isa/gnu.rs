@@ -11,7 +11,8 @@ use tempfile::TempDir;
 
 use crate::support::{edgy, fill, have, open_facts, templates, tool, try_lower};
 
-pub const RV32: &str = include_str!("../../machines/rv32.isa");
+pub const RV32: &str = concat!(include_str!("../../machines/riscv.isa"), include_str!("../../machines/rv32.isa"));
+pub const RV64: &str = concat!(include_str!("../../machines/riscv.isa"), include_str!("../../machines/rv64.isa"));
 pub const AS: &str = "riscv64-unknown-elf-as";
 pub const LD: &str = "riscv64-unknown-elf-ld";
 
@@ -22,7 +23,7 @@ pub fn immediate(rng: &mut Rng, field: &str) -> Option<i64> {
     let nonzero = |value: i64| if value == 0 { 1 } else { value };
     Some(match field {
         "imm" => edgy(rng, -2048, 2047),
-        "shamt" | "uimm" => edgy(rng, 1, 31),
+        "shamt" | "shamtw" | "uimm" => edgy(rng, 1, 31),
         "upper" => edgy(rng, 0, 0xfffff),
         "csr" => edgy(rng, 0, 0xfff),
         "small" => nonzero(edgy(rng, -32, 31)),
@@ -31,6 +32,8 @@ pub fn immediate(rng: &mut Rng, field: &str) -> Option<i64> {
         "spread" => edgy(rng, 1, 255) * 4,
         "slot" => edgy(rng, 0, 63) * 4,
         "member" => edgy(rng, 0, 31) * 4,
+        "dslot" => edgy(rng, 0, 63) * 8,
+        "dmember" => edgy(rng, 0, 31) * 8,
         _ => return None,
     })
 }
@@ -74,7 +77,7 @@ pub fn assert_agrees(assembly: &str) {
     let (folder, path) = (folder.path(), |name: &str| folder.path().join(name));
     // With something after it, the padding at the end of the code is part of the program.
     std::fs::write(path("test.s"), format!(".bss; .zero 1; .text; {assembly}")).unwrap();
-    tool(folder, AS, "-march=rv32im_zicsr_zifencei -mno-relax test.s -o test.o");
+    tool(folder, AS, "-march=rv32ima_zicsr_zifencei -mno-relax test.s -o test.o");
     let object = std::fs::read(path("test.o")).unwrap();
     let object = Elf::parse(&*object).unwrap();
     std::fs::write(path("layout"), layout(&object)).unwrap();
@@ -126,6 +129,7 @@ pub fn instruction(rng: &mut Rng, template: &str, labels: &[&str]) -> String {
         let mut distance = |bits: u32| Some(format!(". + {}", edgy(rng, -1 << (bits - 2), (1 << (bits - 2)) - 1) * 2));
         match field {
             "near" => distance(13),
+            "order" => Some(["", ".aq", ".rl", ".aqrl"][rng.usize(..4)].into()),
             "far" => distance(16),
             "cnear" => distance(9),
             "cfar" => distance(12),

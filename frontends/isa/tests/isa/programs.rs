@@ -159,7 +159,7 @@ impl Writer {
 
 fn program(seed: u64) -> String {
     let mut writer = Writer { rng: Rng::with_seed(seed), lines: Vec::new(), holds: Holds::Code, forms: forms() };
-    let architecture = writer.pick(&["", ".attribute arch, \"rv32i2p1_m2p0_c2p0_zicsr2p0_zifencei2p0\""]);
+    let architecture = writer.pick(&["", ".attribute arch, \"rv32i2p1_m2p0_a2p1_c2p0_zicsr2p0_zifencei2p0\""]);
     writer.lines.push(format!("{architecture}\n.globl exported; early = 5; 1: 2:"));
     for routine in ROUTINES {
         for _ in 0..STATEMENTS / ROUTINES.len() {

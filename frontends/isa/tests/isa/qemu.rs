@@ -1,4 +1,4 @@
-//! Every modelled RV32IMC instruction, and every kind of section, does what it does under QEMU.
+//! Every modelled RV32IMAC and RV64IMAC instruction of user mode, and every kind of section, does what it does under QEMU.
 //!
 //! Each instruction's case is a piece of one linked program that sets its operands, runs its instruction, and
 //! prints a record. QEMU runs them all; the interpreter runs each up to its system call.
@@ -10,19 +10,19 @@ use object::read::elf::ElfFile32;
 use object::{Endianness, Object, ObjectSymbol};
 use tempfile::TempDir;
 
-use crate::gnu::{AS, LD, RV32, immediate, register};
+use crate::gnu::{AS, LD, RV32, RV64, immediate, register};
 use crate::support::{edgy, fill, have, inputs, templates, tool, try_lower};
 
-/// Eight bytes to load from and store to, then the way taken, then the registers that were named.
+/// Sixteen bytes to load from and store to, then the way taken, then the registers that were named.
 const RECORD: i64 = 0x400_0000;
-const RECORD_BYTES: usize = 32;
+const RECORD_BYTES: usize = 64;
 const MIN: i64 = i32::MIN as i64;
 const EDGES: [[i64; 2]; 10] =
     [[MIN, -1], [7, 0], [-7, 0], [0, 0], [-1, -1], [-7, 2], [7, -2], [MIN, -MIN - 1], [MIN, 32], [-2, 63]];
 const RANDOM_CASES: usize = 10;
 
 /// The assembly of one case, and its instruction.
-fn case(rng: &mut Rng, template: &str, values: [i64; 2], is_edge: bool) -> (String, String) {
+fn case(rng: &mut Rng, template: &str, values: [i64; 2], is_edge: bool, bits: u32) -> (String, String) {
     let (mut registers, mut offset, mut base) = (Vec::new(), 0, template.contains("(sp)").then_some(2));
     let target = ["1b", "2f"][rng.usize(..2)];
     let instruction = fill(template, |field| {
@@ -30,6 +30,7 @@ fn case(rng: &mut Rng, template: &str, values: [i64; 2], is_edge: bool) -> (Stri
             return Some(if field.ends_with("ar") { target } else { "rw" }.into());
         }
         if let Some(value) = immediate(rng, field) {
+            let value = if field == "shamt" && bits == 64 && rng.bool() { value + 32 } else { value };
             offset = if field == "shamt" && !template.starts_with("c.") && rng.u8(..8) == 0 { 0 } else { value };
             return Some(offset.to_string());
         }
@@ -50,6 +51,14 @@ fn case(rng: &mut Rng, template: &str, values: [i64; 2], is_edge: bool) -> (Stri
         Some(base) if template.contains('j') => {
             writeln!(text, "la x{base}, {} - {offset} + {}", target.replace('b', "f"), rng.u8(..2))
         }
+        Some(base) if template.contains(" order ") => {
+            let reserves = template.starts_with("sc") && rng.bool();
+            let reservation = if reserves { "lr" } else { "sc" };
+            let (width, source) = (&template[template.find('.').unwrap()..][..2], if reserves { "" } else { "zero, " });
+            // Either way, what an earlier case reserved is gone.
+            writeln!(text, "li x{base}, {}\nsc.w zero, zero, (x{base})", RECORD + 128).unwrap();
+            writeln!(text, "li x{base}, {RECORD}\n{reservation}{width} zero, {source}(x{base})")
+        }
         Some(base) => writeln!(text, "li x{base}, {}", RECORD + rng.i64(0..=4) - offset),
         None => Ok(()),
     }
@@ -63,35 +72,50 @@ fn case(rng: &mut Rng, template: &str, values: [i64; 2], is_edge: bool) -> (Stri
         .unwrap();
     writeln!(text, "li x{way}, 0\nj 3f\n.skip {below}\n2: li x{way}, 2\n3: li x{record}, {RECORD}").unwrap();
     for (slot, number) in [way].iter().chain(&registers).enumerate() {
-        writeln!(text, "sw x{number}, {}(x{record})", 8 + 4 * slot).unwrap();
+        writeln!(text, "{} x{number}, {}(x{record})", if bits == 64 { "sd" } else { "sw" }, 16 + 8 * slot).unwrap();
     }
     (text + &format!("li a0, 1\nli a1, {RECORD}\nli a2, {RECORD_BYTES}\nli a7, 64\necall\n"), instruction)
 }
 
 #[test]
-fn every_instruction_agrees_with_qemu() {
-    if !have(&[AS, LD, "qemu-riscv32"]) {
+fn every_instruction_of_rv32_agrees_with_qemu() {
+    compare_instructions(RV32, 32, 85);
+}
+
+#[test]
+fn every_instruction_of_rv64_agrees_with_qemu() {
+    compare_instructions(RV64, 64, 119);
+}
+
+fn compare_instructions(description: &'static str, bits: u32, count: usize) {
+    let qemu = format!("qemu-riscv{bits}");
+    if !have(&[AS, LD, &qemu]) {
         return;
     }
     let (mut rng, mut cases) = (Rng::with_seed(3), Vec::new());
     let (mut assembly, mut spec) =
-        (".globl _start\n_start:\n".to_owned(), "machine rv32; program \"test.elf\";".to_owned());
-    let templates = templates(RV32, "instruction", true);
-    assert_eq!(templates.len(), 74);
+        (".globl _start\n_start:\n".to_owned(), format!("machine rv{bits}; program \"test.elf\";"));
+    let mut templates = templates(description, "instruction", true);
+    templates.retain(|template| !template.starts_with("csr") && *template != "mret");
+    assert_eq!(templates.len(), count);
     for template in templates {
         for round in 0..EDGES.len() + RANDOM_CASES {
             let values = EDGES.get(round).copied().unwrap_or_else(|| [(); 2].map(|()| edgy(&mut rng, MIN, -MIN - 1)));
-            let ((text, instruction), number) = (case(&mut rng, template, values, round < EDGES.len()), cases.len());
+            let widen =
+                |value: i64| if bits == 64 && round % 2 == 1 { value << 32 | value & 0xffff_ffff } else { value };
+            let values = if bits == 64 && round == 1 { [i64::MIN, -1] } else { values.map(widen) };
+            let ((text, instruction), number) =
+                (case(&mut rng, template, values, round < EDGES.len(), bits), cases.len());
             write!(assembly, "case{number}:\n{text}").unwrap();
             writeln!(spec, "delta d{number} {{ pre .pc == case{number}; post false; }}").unwrap();
             cases.push(format!("{instruction} on {values:?}"));
         }
     }
     let folder = TempDir::new().unwrap();
-    std::fs::write(folder.path().join("test.s"), assembly + "li a0, 0\nli a7, 93\necall\n.bss\n.skip 64\n").unwrap();
-    tool(folder.path(), AS, "-march=rv32imc_zifencei -mno-relax test.s -o test.o");
-    tool(folder.path(), LD, &format!("-m elf32lriscv -Tbss={RECORD:x} test.o -o test.elf"));
-    let records = tool(folder.path(), "qemu-riscv32", "test.elf");
+    std::fs::write(folder.path().join("test.s"), assembly + "li a0, 0\nli a7, 93\necall\n.bss\n.skip 256\n").unwrap();
+    tool(folder.path(), AS, &format!("-march=rv{bits}imac_zifencei -mno-relax test.s -o test.o"));
+    tool(folder.path(), LD, &format!("-m elf{bits}lriscv -Tbss={RECORD:x} test.o -o test.elf"));
+    let records = tool(folder.path(), qemu, "test.elf");
     assert_eq!(records.len(), cases.len() * RECORD_BYTES);
 
     let systems = try_lower(&spec, folder.path()).unwrap().systems;

@@ -192,6 +192,8 @@ pub fn templates(description: &'static str, keyword: &str, only_modelled: bool) 
 /// A template with each word after the mnemonic replaced by `operand`, if that gives anything.
 pub fn fill(template: &str, mut operand: impl FnMut(&str) -> Option<String>) -> String {
     let (mnemonic, rest) = template.split_once(' ').unwrap_or((template, ""));
+    let ending = rest.starts_with("order ").then(|| operand("order")).flatten().unwrap_or_default();
+    let (mnemonic, rest) = (format!("{mnemonic}{ending}"), rest.trim_start_matches("order "));
     let pieces = rest.split_inclusive([',', ' ', '(', ')']).map(|piece| {
         let word = piece.trim_end_matches([',', ' ', '(', ')']);
         operand(word).map_or(piece.to_owned(), |text| text + &piece[word.len()..])

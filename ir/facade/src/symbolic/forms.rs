@@ -53,7 +53,7 @@ pub(super) fn forms_of(terms: &mut Terms, mut plain: Reduction, lemmas: &[TermId
     lemmas::cite_instances(terms, &mut plain, lemmas);
     solve_equations(terms, &mut plain);
     let mut words = Form::exact(plain.clone());
-    words.is_instantiated = ground::ground(terms, &mut words.reduction);
+    words.is_instantiated = ground::ground(terms, &mut words.reduction, ground::Effort::Full);
     let parts = terms.subterms([words.formula()]);
     let mut forms = vec![words.clone()];
     if parts.iter().any(|part| matches!(terms.sort(*part), Sort::BitVec(_))) {
@@ -72,7 +72,7 @@ pub(super) fn forms_of(terms: &mut Terms, mut plain: Reduction, lemmas: &[TermId
 }
 
 /// Also says whether the formula, which has these parts, treats its words as numbers rather than as bits.
-fn over_integers(terms: &mut Terms, words: &Form, parts: &[TermId]) -> (Form, bool) {
+pub(super) fn over_integers(terms: &mut Terms, words: &Form, parts: &[TermId]) -> (Form, bool) {
     let is_product = |part: &TermId| matches!(terms.op(*part), Op::Mul | Op::BvMul) && is_hard_for_words(terms, *part);
     let style = Style { edges: fields::edges(terms, parts), reduces_late: parts.iter().any(is_product) };
     let comparisons = parts.iter().filter(|part| matches!(terms.op(**part), Op::BvUlt | Op::BvUle));
@@ -90,7 +90,7 @@ fn over_integers(terms: &mut Terms, words: &Form, parts: &[TermId]) -> (Form, bo
 }
 
 /// Leaves a variable that a linear equation fixes only there.
-fn solve_equations(terms: &mut Terms, reduction: &mut Reduction) {
+pub(super) fn solve_equations(terms: &mut Terms, reduction: &mut Reduction) {
     let parts = terms.subterms([reduction.formula()]);
     let mut taken: Vec<_> = parts.into_iter().filter_map(|part| binder(terms, part)).collect();
     for _ in 0..MAX_SOLVED {
@@ -112,7 +112,7 @@ fn solve_equations(terms: &mut Terms, reduction: &mut Reduction) {
     }
 }
 
-fn is_hard_for_words(terms: &Terms, term: TermId) -> bool {
+pub(super) fn is_hard_for_words(terms: &Terms, term: TermId) -> bool {
     let is_variable = |operand: &&TermId| number(terms, **operand).is_none();
     match (terms.op(term), terms.operands(term)) {
         (Op::BvMul | Op::Mul, factors) => factors.iter().filter(is_variable).count() > 1,
@@ -121,10 +121,11 @@ fn is_hard_for_words(terms: &Terms, term: TermId) -> bool {
     }
 }
 
-/// Replaces terms by new variables.
-pub fn hide(terms: &mut Terms, reduction: &mut Reduction, hidden: &[TermId]) {
+/// Replaces terms by new variables, and returns those.
+pub fn hide(terms: &mut Terms, reduction: &mut Reduction, hidden: &[TermId]) -> Vec<TermId> {
     let named = Vec::from_iter(hidden.iter().map(|term| (fresh(terms, "some", terms.sort(*term).clone()), *term)));
     let general =
         Rewriter::from_iter(named.iter().map(|(name, term)| (*term, *name))).substitute(terms, reduction.formula());
     reduction.generalise(terms, general, &named);
+    named.into_iter().map(|(name, _)| name).collect()
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use dashu_int::IBig;
 use indexmap::IndexSet;
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_logic::linear::{Linear, number};
 use tribunal_logic::reduction::{Reduction, binder, instance};
@@ -12,16 +13,27 @@ use tribunal_logic::step::fresh;
 
 use super::forms::hide;
 use super::normal::{is_number, normal_form, substitute, sum_term};
+use super::reads::WORD_CELLS;
 use crate::{Op, Rewriter, Sort, TermId, Terms, VarId};
 
-const ROUNDS: usize = 3;
 const MAX_INSTANCES: usize = 400;
 /// A quantifier over at most this many constants gets them all.
 const SHORT_RANGE: usize = 64;
 pub const TRUE_MATTERS: u8 = 1;
 pub const FALSE_MATTERS: u8 = 2;
 
+/// Which reads of the formula suggest instances. Each takes one round more than the last.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// As the next, but none of a run of reads from one base.
+    Sparse,
+    /// Those that have the base of a read in the quantifier.
+    Dense,
+    Full,
+}
+
 struct Grounder<'r> {
+    effort: Effort,
     reduction: &'r mut Reduction,
     flags: Rewriter,
     /// For each quantifier, the truth values that were provided for.
@@ -34,11 +46,11 @@ struct Grounder<'r> {
 }
 
 /// Says whether the result may have more models.
-pub fn ground(terms: &mut Terms, reduction: &mut Reduction) -> bool {
+pub fn ground(terms: &mut Terms, reduction: &mut Reduction, effort: Effort) -> bool {
     let (formula, (flags, known, tried, witnesses, parts)) = (reduction.formula(), Default::default());
-    let mut grounder = Grounder { reduction, flags, known, tried, witnesses, parts, is_instantiated: false };
+    let mut grounder = Grounder { effort, reduction, flags, known, tried, witnesses, parts, is_instantiated: false };
     grounder.add(terms, vec![formula]);
-    for round in 0..ROUNDS {
+    for round in 0..=effort as usize {
         let instances = grounder.instances(terms, round);
         if instances.is_empty() {
             break;
@@ -132,7 +144,12 @@ impl Grounder<'_> {
     fn instances(&mut self, terms: &mut Terms, round: usize) -> Vec<TermId> {
         let assumed = self.known.iter().filter(|(_, matters)| *matters & TRUE_MATTERS != 0);
         let assumed = Vec::from_iter(assumed.map(|(quantifier, _)| *quantifier));
-        let ground_reads = if assumed.is_empty() { Vec::new() } else { reads(terms, &self.parts) };
+        let mut ground_reads = if assumed.is_empty() { Vec::new() } else { reads(terms, &self.parts) };
+        if self.effort == Effort::Sparse {
+            let base = |cell: TermId| Linear::of(terms, &[(cell, IBig::ONE)]).parts;
+            let sizes = ground_reads.iter().map(|(_, cell)| *cell).unique().counts_by(base);
+            ground_reads.retain(|(_, cell)| sizes[&base(*cell)] <= WORD_CELLS);
+        }
         let mut instances = Vec::new();
         for quantifier in assumed {
             for value in self.candidates(terms, quantifier, &ground_reads, round) {
@@ -157,7 +174,15 @@ impl Grounder<'_> {
         let (bound, sort) = (terms.var(var), terms.variable(var).sort.carrier());
         let binders: Vec<VarId> = terms.subterms([quantifier]).iter().filter_map(|part| binder(terms, *part)).collect();
         let (mut values, mut has_trigger) = (IndexSet::new(), false);
-        for (arrays, index) in reads(terms, &[quantifier]) {
+        let mut triggers = reads(terms, &[quantifier]);
+        // Where it reads an array at `i` and at `i + 1`, the second would lead to ever more instances.
+        let sum = |index: TermId| is_number(terms.sort(index)).then(|| Linear::of(terms, &[(index, IBig::ONE)]));
+        let plain =
+            triggers.iter().filter(|(_, index)| *index == bound).map(|(arrays, _)| arrays.clone()).collect_vec();
+        let is_neighbour = |index| index != bound && sum(index).is_some_and(|it| it.parts.keys().eq([&bound]));
+        triggers
+            .retain(|(arrays, index)| self.effort == Effort::Full || !plain.contains(arrays) || !is_neighbour(*index));
+        for (arrays, index) in triggers {
             if !is_number(&sort) || *terms.sort(index) != sort {
                 continue;
             }
@@ -174,6 +199,11 @@ impl Grounder<'_> {
                     continue;
                 }
                 offset.parts.values_mut().chain([&mut offset.constant]).for_each(|factor| *factor /= &slope);
+                if self.effort != Effort::Full
+                    && offset.parts.len() > Linear::of(terms, &[(cell, IBig::ONE)]).parts.len()
+                {
+                    continue;
+                }
                 let value = sum_term(&offset, terms);
                 if terms.reads([value]).iter().all(|(_, var)| !binders.contains(var)) {
                     values.insert(value);

@@ -6,16 +6,19 @@
 mod fields;
 mod forms;
 mod ground;
+mod lean;
 mod lemmas;
 mod normal;
 mod numbers;
 mod polynomial;
+mod reads;
 pub mod shapes;
 mod shortcut;
 mod transfer;
 
 pub use forms::{Form, forms, hide};
 pub use ground::{FALSE_MATTERS, TRUE_MATTERS, outer_quantifiers};
+pub use lean::{Lean, try_lean};
 pub use normal::{normal_form, substitute, sum_term};
 pub use shortcut::Shortcuts;
 pub use transfer::Transfer;

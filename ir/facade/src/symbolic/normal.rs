@@ -2,8 +2,8 @@
 //! equivalence.
 
 use dashu_int::IBig;
-use tribunal_logic::linear::Linear;
-use tribunal_logic::words::width;
+use tribunal_logic::linear::{Linear, number};
+use tribunal_logic::words::{distance, width};
 
 use crate::{Op, Rewriter, Sort, TermId, Terms, Value};
 
@@ -11,6 +11,7 @@ use crate::{Op, Rewriter, Sort, TermId, Terms, Value};
 const SUM_LIMIT: usize = 64;
 /// How many writes a read looks through.
 const WRITE_LIMIT: usize = 1024;
+const FIELD_DEPTH: u32 = 10;
 
 pub(super) fn is_number(sort: &Sort) -> bool {
     matches!(sort, Sort::Int | Sort::BitVec(_))
@@ -85,6 +86,42 @@ pub fn normal_form(terms: &mut Terms, op: &Op, operands: &[TermId]) -> Option<Te
             _ => None,
         },
         _ => None,
+    }
+}
+
+/// The same for sums alone, which needs no proof.
+pub fn linear_form(terms: &mut Terms, op: &Op, operands: &[TermId]) -> Option<TermId> {
+    matches!(op, Op::BvAdd | Op::BvSub | Op::BvNeg | Op::BvMul).then(|| normal_form(terms, op, operands))?
+}
+
+/// Drops a mask that makes an even word even. Finds where the bits of a part of a word come from, through choices, shifts, masks and unions of separate fields.
+pub fn bytewise(terms: &mut Terms, op: &Op, operands: &[TermId]) -> Option<TermId> {
+    if let (Op::BvAnd, &[word, mask]) = (op, operands)
+        && number(terms, mask).is_some_and(|mask| mask + 2 == IBig::ONE << width(terms, word) as usize)
+    {
+        let sum = Linear::of(terms, &[(word, IBig::ONE)]);
+        return sum.parts.values().chain([&sum.constant]).all(|factor| (factor % 2u8) == 0).then_some(word);
+    }
+    let (&Op::Extract { high, low }, &[word]) = (op, operands) else { return None };
+    field(terms, word, high, low, FIELD_DEPTH).filter(|part| !matches!(terms.op(*part), Op::BvAnd | Op::BvOr))
+}
+
+fn field(terms: &mut Terms, word: TermId, high: u32, low: u32, depth: u32) -> Option<TermId> {
+    let (op, depth, zero) = (terms.op(word).clone(), depth.checked_sub(1)?, terms.bits(high - low + 1, 0));
+    match (op, &terms.operands(word).to_vec()[..]) {
+        (Op::BvShl, &[inner, by]) => match distance(terms, by)? {
+            by if high < by => Some(zero),
+            by => field(terms, inner, high - by, low.checked_sub(by)?, depth),
+        },
+        (op @ (Op::BvAnd | Op::BvOr), &[a, b]) => {
+            let parts = [field(terms, a, high, low, depth)?, field(terms, b, high, low, depth)?];
+            normal_form(terms, &op, &parts)
+        }
+        (Op::Ite, &[condition, a, b]) => {
+            let [a, b] = [field(terms, a, high, low, depth)?, field(terms, b, high, low, depth)?];
+            Some(terms.ite(condition, a, b))
+        }
+        _ => Some(extract(terms, word, high, low)),
     }
 }
 

@@ -1,0 +1,63 @@
+//! The C examples as gcc compiles them, as they are and with a fault each.
+
+use std::process::Command;
+
+use super::*;
+
+/// `None` without the compiler.
+fn compiled(name: &str, level: &str, (right, wrong): (&str, &str)) -> Option<Vec<Task>> {
+    let read =
+        |extension| std::fs::read_to_string(examples().join(format!("isa/firmware/{name}.{extension}"))).unwrap();
+    let (folder, text) = (tempfile::tempdir().unwrap(), read("c"));
+    assert!(text.contains(right), "{right}");
+    std::fs::write(folder.path().join(format!("{name}.c")), text.replace(right, wrong)).unwrap();
+    let options = ["-march=rv32imac", "-mabi=ilp32", "-ffreestanding", "-g", level, "-c", &format!("{name}.c")];
+    let status = Command::new("riscv64-unknown-elf-gcc").args(options).current_dir(folder.path()).status();
+    assert!(status.is_ok() || std::env::var_os("TRIBUNAL_REQUIRE_TOOLS").is_none(), "gcc for RISC-V is not installed");
+    status.ok().map(|_| sd(&read("sd"), folder.path()))
+}
+
+fn assert_proved_at_both_levels(name: &str, expected: &[&str]) {
+    for tasks in ["-O0", "-O2"].into_iter().filter_map(|level| compiled(name, level, ("", ""))) {
+        assert_eq!(outcomes(&tasks), expected);
+    }
+}
+
+#[test]
+fn lists_of_any_length() {
+    assert_proved_at_both_levels("list", &["delta-proof"; 4]);
+}
+
+#[test]
+fn a_driver_and_its_device() {
+    assert_proved_at_both_levels("uart", &["delta-proof"; 2]);
+}
+
+#[test]
+fn a_recursive_definition_and_a_read_too_many() {
+    assert_proved_at_both_levels("sum", &["delta-proof", "trace"]);
+}
+
+#[test]
+fn a_fault_gives_a_violation() {
+    let faults = [
+        ("list", "push", ("fresh->next = *top;", "fresh->next = NULL;")),
+        ("list", "length", ("count++;", "count |= 1;")),
+        ("list", "reverse", ("done = rest;", "done = done ? done : rest;")),
+        ("uart", "uart_put", ("while (!(port->status & READY))\n        ;", "(void)port->status;")),
+        ("uart", "uart_write", ("text[sent++]", "text[++sent]")),
+        ("uart", "uart_write", ("return sent;", "port->status = 0; return sent;")),
+        ("sum", "checksum", ("31 * sum", "33 * sum")),
+    ];
+    for (file, property, change) in faults {
+        let tasks = compiled(file, "-O0", change).into_iter().flatten().filter(|task| task.property.name == property);
+        tasks.for_each(|task| assert_eq!(outcomes(&[task]), ["trace"], "{change:?}"));
+    }
+}
+
+#[test]
+fn a_definition_that_does_not_decrease_proves_nothing() {
+    let text = "machine rv32; program { f: ret } def up(n): u32 decreases n = up(n) + 1;
+        delta d { call f; pre .a0 <u 3; post up(.a0) == 1; }";
+    assert_eq!(outcomes(&sd(text, Path::new("."))), ["trace"]);
+}
