@@ -27,6 +27,7 @@ pub struct Loop {
     pub changed: Vec<VarId>,
     anchors: Vec<Anchor>,
     anchor_values: Vec<(VarId, TermId)>,
+    aimed: Vec<TermId>,
 }
 
 impl Search<'_, '_> {
@@ -103,6 +104,7 @@ impl Search<'_, '_> {
         let cases = if self.policy == Policy::Cover { self.cases(&node, &subject)? } else { None };
         let are_exact = cases.as_ref().is_some_and(|cases| cases.are_exact);
         let guesses = if are_exact { Guesses::default() } else { self.survey(&node, &subject)? };
+        let subject = Loop { aimed: [&guesses.aimed[..], &guesses.frames].concat(), ..subject };
         let mut candidates = hints.invariants.iter().flat_map(|hint| self.machine.terms.conjuncts(*hint)).collect_vec();
         let hinted = candidates.clone();
         candidates.extend(cases.map(|cases| cases.invariant));
@@ -177,7 +179,7 @@ impl Search<'_, '_> {
             anchors.push(Anchor { name, place });
             anchor_values.push((name, state.values[self.machine.slot(state, place).expect("it is a place")]));
         }
-        Loop { at, writes, changed, anchors, anchor_values }
+        Loop { at, writes, changed, anchors, anchor_values, aimed: Vec::new() }
     }
 
     /// Runs the body once from a state in which each place holds its own name, and guesses from that.
@@ -265,8 +267,11 @@ impl Search<'_, '_> {
                 let doubt = self.prover.doubt(&mut self.machine.terms, node.state.reached, claim, need)?;
                 let Some((_, answer)) = doubt else { continue };
                 tracing::debug!(dropped = self.show(candidate), is_first, ?answer);
-                if is_hint {
+                // A part of the claim that a round breaks points to a fault, as a broken hint does.
+                if is_hint || !is_first && subject.aimed.contains(&candidate) {
                     self.sample()?;
+                }
+                if is_hint {
                     self.note_failed_hint(subject.at, candidate, (!is_first).then_some(&subject.writes), &answer);
                 }
                 continue 'candidates;

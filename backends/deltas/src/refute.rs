@@ -15,7 +15,7 @@ use crate::search::{Outcome, Search, Stop};
 /// Models are first sought in which no quantifier has more instances than these.
 const SMALL_RANGES: [u32; 2] = [3, 8];
 /// How far a run is followed beyond the steps that the model gives.
-const FURTHER_STEPS: usize = 300_000;
+pub const FURTHER_STEPS: usize = 300_000;
 const FURTHER_TIME: Duration = Duration::from_millis(150);
 
 impl Search<'_, '_> {
@@ -41,7 +41,10 @@ impl Search<'_, '_> {
             let Some(mut solver) = self.prover.model(&mut self.machine.terms, formula)? else { continue };
             let run = self.run_to(&interpreter, &mut *solver, node, repeated);
             let claim = &self.task.property.claim;
-            self.offer(&interpreter, run.and_then(|(trace, mark)| violation(&interpreter, claim, trace, mark)))?;
+            self.offer(
+                &interpreter,
+                run.and_then(|(trace, mark)| violation(&interpreter, claim, trace, mark, FURTHER_STEPS)),
+            )?;
         }
         Ok(())
     }
@@ -117,13 +120,19 @@ pub fn with_small_ranges(terms: &mut Terms, formula: TermId, most: u32) -> TermI
     if limits.is_empty() { formula } else { terms.and(limits.into_iter().chain([written_out])) }
 }
 
-/// Takes the trace's steps and then any others, until the run violates the claim or cannot.
+/// Takes the trace's steps and then so many `further` ones, until the run violates the claim or cannot.
 /// Repetition is noticed by comparing with the state after `mark` steps, which moves on.
-pub fn violation(interpreter: &Interpreter, claim: &Claim, mut trace: Trace, mut mark: usize) -> Option<Evidence> {
+pub fn violation(
+    interpreter: &Interpreter,
+    claim: &Claim,
+    mut trace: Trace,
+    mut mark: usize,
+    further: usize,
+) -> Option<Evidence> {
     let mut state = interpreter.start(&trace.start).ok()?;
     let (given, rules_at) = (trace.steps.len(), interpreter.model().rules_by_location());
     let (mut marked, started): (Option<State>, _) = (None, Instant::now());
-    for taken in 0..given + FURTHER_STEPS {
+    for taken in 0..given + further {
         match claim {
             Claim::Unreachable(patterns) => {
                 if patterns.iter().any(|pattern| matches!(interpreter.find_match(&state, pattern), Ok(Some(_)))) {

@@ -9,12 +9,13 @@ use tribunal_ir::interpreter::Interpreter;
 use tribunal_ir::symbolic::{Linear, outer_quantifiers, sum_term};
 use tribunal_ir::{ArrayValue, Bits, Evaluator, Op, Sort, TermId, Value};
 
-use crate::refute::{violation, with_small_ranges};
+use crate::refute::{FURTHER_STEPS, violation, with_small_ranges};
 use crate::search::{Outcome, Search};
 
 const SAMPLES: usize = 400;
 const FILLED_CELLS: usize = 100;
-const SIZES: [u32; 2] = [3, 22];
+const SIZES: [u32; 5] = [3, 6, 13, 18, 23];
+const STEPS: usize = 3000;
 const TIME: Duration = Duration::from_millis(200);
 
 impl Search<'_, '_> {
@@ -42,27 +43,27 @@ impl Search<'_, '_> {
                 terms.equal(end, size)
             });
             let facts = sized.collect_vec();
-            if !facts.is_empty() {
-                let formula = terms.and(facts.into_iter().chain([initial]));
-                let formula = with_small_ranges(terms, formula, size);
-                self.sample_around(formula)?;
+            let (is_sized, formula) = (!facts.is_empty(), terms.and(facts.into_iter().chain([initial])));
+            let formula = with_small_ranges(terms, formula, size);
+            if !is_sized || !self.sample_around(formula)? {
+                break;
             }
         }
         Ok(())
     }
 
-    /// Varies one initial state, and moves on to each variant that is initial too.
-    fn sample_around(&mut self, initial: TermId) -> Outcome {
+    /// Varies one initial state, and moves on to each variant that is initial too. Says whether it found one.
+    fn sample_around(&mut self, initial: TermId) -> Outcome<bool> {
         let (start, interpreter) = (&self.attempt.start, Interpreter::new(self.model));
         let free = interpreter.free_variables();
         let slots = free.iter().filter_map(|(_, var)| self.machine.slot(start, *var));
         let places = slots.map(|slot| start.values[slot]).collect_vec();
 
-        let Some(mut solver) = self.prover.model(&mut self.machine.terms, initial)? else { return Ok(()) };
+        let Some(mut solver) = self.prover.model(&mut self.machine.terms, initial)? else { return Ok(false) };
         let terms = &self.machine.terms;
         let symbols = terms.subterms(places.iter().copied()).into_iter().filter(|part| terms.as_var(*part).is_some());
         let symbols = symbols.collect_vec();
-        let Ok(mut known) = solver.values(terms, &symbols) else { return Ok(()) };
+        let Ok(mut known) = solver.values(terms, &symbols) else { return Ok(false) };
         let (mut rng, mut evaluator, started) =
             (Rng::with_seed(self.prover.seed()), Evaluator::default(), Instant::now());
         let mut claimed = self.task.property.claim.clone();
@@ -90,11 +91,17 @@ impl Search<'_, '_> {
                 free.iter().zip(values).map(|(&(scope, var), value)| Binding { scope, var, value }).collect_vec();
             if interpreter.start(&start).is_ok() {
                 known = varied;
-                let run = violation(&interpreter, &self.task.property.claim, Trace { start, steps: Vec::new() }, 0);
+                let run = violation(
+                    &interpreter,
+                    &self.task.property.claim,
+                    Trace { start, steps: Vec::new() },
+                    0,
+                    if has_ranges { STEPS } else { FURTHER_STEPS },
+                );
                 self.offer(&interpreter, run)?;
             }
         }
-        Ok(())
+        Ok(true)
     }
 }
 
@@ -104,6 +111,10 @@ fn vary(rng: &mut Rng, value: &Value, others: &[Value], stays_small: bool) -> Va
         (Value::Bits(bits), 0..3) => Value::Bits(Bits::new(bits.width(), rng.u32(..20))),
         (Value::Bits(bits), 3) if stays_small => Value::Bits(Bits::new(bits.width(), rng.usize(..FILLED_CELLS))),
         (Value::Bits(bits), 3..6) if !stays_small => Value::Bits(Bits::new(bits.width(), rng.u64(..) >> rng.u32(..64))),
+        // Buffers that lie apart, and are often aligned.
+        (Value::Bits(bits), 4) if stays_small => {
+            Value::Bits(Bits::new(bits.width(), rng.u32(1..8) * 256 + rng.u32(..32).saturating_sub(16)))
+        }
         (Value::Int(_), 0..3) => Value::int(rng.i32(-2..20)),
         (Value::Bool(_), _) => Value::Bool(rng.bool()),
         (Value::Array(array), 0..4) if let Value::Bits(cell) = array.default() => {

@@ -78,7 +78,7 @@ pub struct Image {
     pub debug: Debug,
     /// It was linked here, from relocatable files.
     pub is_relocated: bool,
-    /// The addresses that stand for symbols which none of those files defines.
+    /// The instructions that use a symbol which none of those files defines, and the addresses that calls of one go to.
     pub undefined: FxHashMap<u64, String>,
 }
 

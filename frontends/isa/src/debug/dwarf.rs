@@ -6,7 +6,7 @@ use std::ops::Range;
 use gimli::{AttributeValue, DwAt, EndianSlice, RunTimeEndian, UnitOffset};
 use tribunal_ir::Op;
 
-use super::{Debug, Function, Operation, Struct, Variable};
+use super::{Debug, Function, Operation, Scalar, Struct, Variable};
 use crate::image::Image;
 
 /// How far types, scopes and references are followed into one another.
@@ -133,16 +133,18 @@ impl<'d> Unit<'_, 'd> {
         }
     }
 
-    /// For an integer or a pointer, its size and whether it has a sign.
-    fn scalar(self, of: &Entry<'d>) -> Option<(u64, bool)> {
-        let is_signed = match (of.tag(), self.attribute(of, gimli::DW_AT_encoding)) {
-            (gimli::DW_TAG_pointer_type, _) => false,
-            (_, Some(AttributeValue::Encoding(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char))) => true,
-            (_, Some(AttributeValue::Encoding(gimli::DW_ATE_unsigned | gimli::DW_ATE_unsigned_char))) => false,
-            (_, Some(AttributeValue::Encoding(gimli::DW_ATE_boolean))) => false,
+    /// For an integer or a pointer, its size and its kind.
+    fn scalar(self, of: &Entry<'d>) -> Option<(u64, Scalar)> {
+        let kind = match (of.tag(), self.attribute(of, gimli::DW_AT_encoding)) {
+            (gimli::DW_TAG_pointer_type, _) => Scalar::Unsigned,
+            (_, Some(AttributeValue::Encoding(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char))) => Scalar::Signed,
+            (_, Some(AttributeValue::Encoding(gimli::DW_ATE_unsigned | gimli::DW_ATE_unsigned_char))) => {
+                Scalar::Unsigned
+            }
+            (_, Some(AttributeValue::Encoding(gimli::DW_ATE_boolean))) => Scalar::Boolean,
             _ => return None,
         };
-        Some((self.size(of, 0)?, is_signed))
+        Some((self.size(of, 0)?, kind))
     }
 
     fn layout(self, entry: &Entry<'d>) -> Option<Struct> {
@@ -183,8 +185,8 @@ impl<'d> Unit<'_, 'd> {
             let parameters =
                 self.children(declared).into_iter().filter(|it| it.tag() == gimli::DW_TAG_formal_parameter);
             function.parameters.extend(parameters.map_while(|parameter| {
-                let (size, is_signed) = self.scalar(&self.type_of(&parameter)?)?;
-                Some((self.name(&parameter)?, size, is_signed))
+                let (size, kind) = self.scalar(&self.type_of(&parameter)?)?;
+                Some((self.name(&parameter)?, size, kind))
             }));
         }
         self.add_variables(&mut function, entry, 0);

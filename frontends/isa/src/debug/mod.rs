@@ -24,10 +24,17 @@ pub struct Debug {
 
 pub struct Function {
     pub end: u64,
-    /// The leading parameters that are integers or pointers, each with its size in bytes and whether it has a sign.
-    pub parameters: Vec<(String, u64, bool)>,
+    /// The leading parameters that are integers or pointers, each with its size in bytes.
+    pub parameters: Vec<(String, u64, Scalar)>,
     /// Those of inner scopes come last.
     pub variables: Vec<Variable>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scalar {
+    Signed,
+    Unsigned,
+    Boolean,
 }
 
 pub struct Variable {

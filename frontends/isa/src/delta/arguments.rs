@@ -3,6 +3,7 @@
 use tribunal_ir::{Op, TermId, Terms};
 
 use super::Setting;
+use crate::debug::Scalar;
 use crate::machine::State;
 use crate::words::Words;
 
@@ -21,7 +22,7 @@ pub fn arguments(setting: Setting, routine: Option<u64>, start: &State, terms: &
     let Setting { machine, image, .. } = setting;
     let parameters = routine.and_then(|entry| image.debug.functions.get(&entry)).map_or(&[][..], |it| &it.parameters);
     let (mut registers, bits) = (machine.convention.iter().flat_map(|it| &it.arguments), machine.memory.address_bits);
-    let argument = |(name, size, is_signed): &(String, u64, bool)| {
+    let argument = |(name, size, kind): &(String, u64, Scalar)| {
         let width = u32::try_from(size.checked_mul(8)?).ok().filter(|width| (1..=2 * bits).contains(width))?;
         let mut next = |terms: &mut Terms| {
             Some(start.read(machine, terms, *registers.next()?)).filter(|it| terms.width(*it) == Some(bits))
@@ -36,9 +37,12 @@ pub fn arguments(setting: Setting, routine: Option<u64>, start: &State, terms: &
             });
         }
         let value = terms.resize(low, width);
-        let extend = if *is_signed || width >= INT_BITS { Op::SignExtend } else { Op::ZeroExtend };
+        let extend = if *kind == Scalar::Signed || width >= INT_BITS { Op::SignExtend } else { Op::ZeroExtend };
         let extended = if width == bits { low } else { terms.apply(extend(bits - width), &[value]) };
-        Some(Argument { name: name.clone(), value, is_extended: terms.equal(low, extended) })
+        let one = terms.bits(bits, 1);
+        let is_extended =
+            if *kind == Scalar::Boolean { terms.word(Op::BvUle, low, one) } else { terms.equal(low, extended) };
+        Some(Argument { name: name.clone(), value, is_extended })
     };
     parameters.iter().map_while(argument).collect()
 }

@@ -26,6 +26,8 @@ pub struct Stated<'a> {
     pub pre: Vec<Fact>,
     pub post: Vec<Fact>,
     pub lemmas: Vec<Fact>,
+    /// Those of `pre` that define recursive functions.
+    pub definitions: Vec<TermId>,
     pub loops: Vec<Loop<'a>>,
     /// The variables of the registers, and of the program counter, that may change.
     pub modified: Vec<TermId>,
@@ -68,10 +70,10 @@ impl Area {
 
     /// Neither of the two wraps.
     pub fn misses(&self, terms: &mut Terms, other: &Area) -> TermId {
-        if let Some((list, other)) =
-            self.list.as_ref().map(|it| (it, other)).or(other.list.as_ref().map(|it| (it, self)))
-        {
-            return list.misses(terms, other);
+        match (&self.list, &other.list) {
+            (Some(list), _) => return list.misses(terms, self, other),
+            (_, Some(list)) => return list.misses(terms, other, self),
+            _ => {}
         }
         let zero = terms.bits(terms.width(self.start).expect("addresses are words"), 0);
         let overlaps = [self.contains(terms, other.start), other.contains(terms, self.start)];
@@ -156,6 +158,7 @@ impl<'a> Draft<'a> {
             pre: before.clauses().assumptions(terms, delta)?,
             post: after.clauses().facts(terms, &delta.post)?,
             lemmas: after.clauses().lemmas(terms, delta)?,
+            definitions: Vec::new(),
             loops: Vec::new(),
             modified: convention.iter().flat_map(|it| &it.scratch).map(|it| now.registers[*it]).collect(),
             areas: Vec::new(),
@@ -176,6 +179,7 @@ impl<'a> Draft<'a> {
         stated.declared = declared;
         self.define_tables(&mut stated)?;
         self.extend_arguments(&mut stated);
+        self.refuse_devices_as_memory(&stated)?;
         Ok(stated)
     }
 
@@ -194,6 +198,7 @@ impl<'a> Draft<'a> {
                 span,
                 term: defined.decreases,
             });
+            stated.definitions.push(defined.assumption);
             self.ghosts.push(defined.entry);
         }
         Ok(())

@@ -3,15 +3,15 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use tribunal_ir::symbolic::Linear;
+use tribunal_ir::symbolic::{Linear, substitute};
 use tribunal_ir::{Op, Rewriter, Sort, TermId, Terms};
 
-use super::Draft;
 use super::accesses::{Access, Accesses};
 use super::claim::{Area, Stated};
 use super::flow::Flow;
 use super::names::Declared;
 use super::values::Values;
+use super::{Draft, loads};
 use crate::Result;
 use crate::machine::Effect;
 use crate::spec::Delta;
@@ -72,9 +72,14 @@ impl Draft<'_> {
             let mut elaborator = clauses.elaborator(terms);
             let (start, length) = elaborator.range(place, address, memory)?;
             let (cells, area) = (elaborator.cells(length, place)?, Area::new(&name.text, start, length));
+            let stack_pointer =
+                names.setting.machine.convention.as_ref().map(|it| names.start.0.registers[it.stack_pointer]);
+            if stack_pointer.is_some_and(|it| Linear::of(terms, &[(start, 1.into())]).parts.contains_key(&it)) {
+                return Err(name.error("a device cannot lie in the stack"));
+            }
             let overlaps = |terms: &mut Terms, other: &Area| {
                 let misses = area.misses(terms, other);
-                tribunal_ir::symbolic::substitute(terms, misses, []) == Terms::FALSE
+                substitute(terms, misses, []) == Terms::FALSE
             };
             if let Some(other) =
                 declared.devices.iter().find(|it| it.area.name == name.text || overlaps(terms, &it.area))
@@ -92,6 +97,22 @@ impl Draft<'_> {
                     }
                 });
             declared.devices.push(Device { area, cells, loads, stores });
+        }
+        Ok(())
+    }
+
+    pub(super) fn refuse_devices_as_memory(&mut self, stated: &Stated) -> Result<()> {
+        let (terms, facts) = (&mut self.model.terms, stated.pre.iter().chain(&stated.post));
+        for ((_, address), device) in
+            loads(terms, facts.map(|fact| fact.term)).into_iter().cartesian_product(&stated.declared.devices)
+        {
+            let is_inside = device.area.contains(terms, address);
+            if substitute(terms, is_inside, []) == Terms::TRUE {
+                let name = &device.area.name;
+                return Err(stated.delta.name.error(format!(
+                    "this reads the device `{name}` as memory; use `{name}.loaded` or `{name}.stored`"
+                )));
+            }
         }
         Ok(())
     }
@@ -143,6 +164,18 @@ impl Logger<'_, '_> {
         let (terms, memory) = (&mut self.draft.model.terms, self.draft.setting.machine.memory);
         let log = if access.is_store { device.stores } else { device.loads };
         let time = self.stated.counts().reduce(|sum, count| terms.word(Op::BvAdd, sum, count));
+        let matters = !self.stated.modified.contains(&log.count)
+            || [log.count, log.values].iter().any(|it| self.read.contains(it));
+        let has_times = self
+            .stated
+            .declared
+            .devices
+            .iter()
+            .any(|it| [it.loads, it.stores].iter().any(|log| self.read.contains(&log.times)));
+        for count in time.filter(|_| has_times).into_iter().chain(matters.then_some(log.count)) {
+            let most = terms.bits(memory.address_bits, -1);
+            effect.limits.push((terms.equal(count, most), "may be one more access than a word can count".into()));
+        }
         let mut entries = Vec::from_iter(time.map(|time| (log.times, time)));
         if access.is_store {
             let stores = std::mem::take(&mut effect.stores);

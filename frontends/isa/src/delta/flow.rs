@@ -233,7 +233,7 @@ impl Explorer<'_, '_> {
         let place = self.draft.describe(address);
         match image.kind_at(address) {
             _ if let Some(name) = image.undefined.get(&address) => {
-                return Ok(Err(format!("the run comes to `{name}`, which none of the program's files defines")));
+                return Ok(Err(format!("the run needs `{name}`, which none of the program's files defines")));
             }
             None => return Ok(Err(format!("the run leaves the program at {place}"))),
             Some(Kind::Code | Kind::Mixed) if address.is_multiple_of(machine.alignment) => {}

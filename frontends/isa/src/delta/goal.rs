@@ -17,7 +17,7 @@ use crate::image::{Kind, merged};
 use crate::words::Words;
 
 const PASSED: &str = "the memory that the claim rests on at the start is outside the stack";
-const OWN_FRAME: &str = "no load through a pointer from the caller reaches the routine's own frame";
+const OWN_FRAME: &str = "no pointer from the caller leads into the routine's own frame";
 const MEMORY_FRAME: &str = "memory outside mod is unchanged";
 
 struct Goal<'g, 'a> {
@@ -344,7 +344,7 @@ impl Goal<'_, '_> {
                 [&*now, &*start].map(|state| at_entry(terms, state.registers[convention.stack_pointer]));
             let mut outermost = Rewriter::from_iter([(start.registers[convention.stack_pointer], first)]);
             let pointer = outermost.substitute(terms, *pointer);
-            requires.push(terms.equal(entered, pointer));
+            requires.extend((depth > 0).then(|| terms.equal(entered, pointer)));
             for (area, held) in stated.areas.iter().cartesian_product(&slots.areas) {
                 let [start, length] = [area.start, area.length].map(|bound| rewriter.substitute(terms, bound));
                 let held = Area { start: outermost.substitute(terms, held.start), ..held.clone() };
@@ -405,6 +405,7 @@ impl<'a> Goal<'_, 'a> {
         if stated.declared.names_an_argument.get() {
             notes.push("narrow arguments are extended as the calling convention says".into());
         }
+        notes.extend(machine.notes.iter().filter(|(register, _)| self.uses(*register)).map(|(_, note)| note.clone()));
         if image.is_relocated {
             notes.push(format!(
                 "the files are linked from {}, without relaxation",

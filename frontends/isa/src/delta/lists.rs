@@ -110,20 +110,22 @@ impl List {
         terms.and(conditions)
     }
 
-    pub fn misses(&self, terms: &mut Terms, other: &Area) -> TermId {
-        self.of_each_node(terms, |terms, _, node| match &other.list {
-            None => Area::new("", node, terms.bits(self.memory.address_bits, self.size)).misses(terms, other),
-            Some(list) => {
-                let nodes = list.nodes(terms);
-                let shared = self.words(terms, node).into_iter().map(|word| nodes.contains(terms, word)).collect_vec();
-                let overlaps = terms.or(shared);
-                terms.not(overlaps)
+    /// Says that this part of each node misses the other area.
+    pub fn misses(&self, terms: &mut Terms, part: &Area, other: &Area) -> TermId {
+        self.of_each_node(terms, |terms, _, node| {
+            let own = Area::new("", terms.word(Op::BvAdd, node, part.start), part.length);
+            if other.list.is_none() {
+                return own.misses(terms, other);
             }
+            let words = self.words(terms, own.start, terms.small(part.length).unwrap_or(self.size));
+            let shared = words.into_iter().map(|word| other.contains(terms, word)).collect_vec();
+            let overlaps = terms.or(shared);
+            terms.not(overlaps)
         })
     }
 
-    fn words(&self, terms: &mut Terms, node: TermId) -> Vec<TermId> {
-        (0..self.size).step_by(self.memory.pointer_cells() as usize).map(|offset| terms.offset(node, offset)).collect()
+    fn words(&self, terms: &mut Terms, node: TermId, cells: u64) -> Vec<TermId> {
+        (0..cells).step_by(self.memory.pointer_cells() as usize).map(|offset| terms.offset(node, offset)).collect()
     }
 
     fn of_each_node(&self, terms: &mut Terms, fact: impl FnOnce(&mut Terms, TermId, TermId) -> TermId) -> TermId {
@@ -152,7 +154,7 @@ impl List {
                 terms.equal(held, next),
             ];
             // The last follows from the rest, and spares provers a step.
-            let words = self.words(terms, node).into_iter().map(|word| (word, index));
+            let words = self.words(terms, node, self.size).into_iter().map(|word| (word, index));
             for (word, index) in words.chain([(next, later)]) {
                 let owner = terms.select(self.index, word);
                 facts.push(terms.equal(owner, index));

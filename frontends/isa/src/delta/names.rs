@@ -156,17 +156,22 @@ impl Names for Contents<'_> {
 
     fn content(&self, terms: &mut Terms, time: Time, name: &Name) -> Result<TermId> {
         let ((state, pc), machine) = (self.at(time, name)?, self.setting.machine);
-        match self.place(name) {
-            Ok(Named::Pc) => Ok(pc),
-            Ok(Named::Register(register)) => Ok(state.read(machine, terms, register)),
-            Ok(Named::Data(symbol)) if symbol.size <= (64 / machine.memory.cell_bits).into() => {
+        let own = self.place(name).and_then(|place| match place {
+            Named::Pc => Ok(pc),
+            Named::Register(register) => Ok(state.read(machine, terms, register)),
+            Named::Data(symbol) if symbol.size <= (64 / machine.memory.cell_bits).into() => {
                 let address = terms.bits(machine.memory.address_bits, symbol.value);
                 Ok(machine.memory.load(terms, state.memory, address, symbol.size))
             }
-            Ok(Named::Data(_)) => {
-                Err(name.error(format!("`{0}` is too long for a word; use `mem[{0} + i]`", name.text)))
-            }
-            Err(fault) => self.in_source(terms, time, name)?.ok_or(fault),
+            Named::Data(_) => Err(name.error(format!("`{0}` is too long for a word; use `mem[{0} + i]`", name.text))),
+        });
+        match (own, self.in_source(terms, time, name)) {
+            (Ok(own), Ok(Some(variable))) if own != variable => Err(name.error(format!(
+                "`{0}` is a variable of the routine, and also a register or a label; name a register by its number, or write `mem32[{0}]`",
+                name.text
+            ))),
+            (Ok(own), _) => Ok(own),
+            (Err(fault), variable) => variable?.ok_or(fault),
         }
     }
 

@@ -34,7 +34,10 @@ pub fn is_clear(draft: &mut Draft, stated: &Stated, stack: &Area) -> TermId {
 
 /// For each of these reads of the starting memory, that its address is outside the stack.
 fn outside(draft: &mut Draft, stated: &Stated, stack: &Area, reads: Reads) -> Vec<TermId> {
-    let roots = stated.pre_terms().chain(stated.bounds()).chain(stated.post.iter().map(|fact| fact.term)).collect_vec();
+    // A table may be defined much further than the claim needs it.
+    let pre = stated.pre_terms().filter(|term| reads == Reads::All || !stated.definitions.contains(term));
+    let roots = pre.chain(stated.bounds()).chain(stated.post.iter().map(|fact| fact.term)).collect_vec();
+    let has_slots = reads == Reads::All && !draft.slots.areas.is_empty();
     let (terms, mut found) = (&mut draft.model.terms, FxHashMap::<TermId, Vec<TermId>>::default());
     for term in terms.subterms(roots.iter().copied()) {
         let (op, operands) = (terms.op(term).clone(), terms.operands(term).to_vec());
@@ -47,7 +50,9 @@ fn outside(draft: &mut Draft, stated: &Stated, stack: &Area, reads: Reads) -> Ve
             }));
         }
         match (&op, &operands[..]) {
-            (Op::Select, &[memory, address]) if memory == draft.start.memory => {
+            (Op::Select, &[memory, address])
+                if memory == draft.start.memory || has_slots && memory == draft.now.memory =>
+            {
                 let is_inside = terms.in_range(address, stack.start, stack.length);
                 conditions.push(terms.not(is_inside));
             }

@@ -45,6 +45,20 @@ fn is_spoken_of(draft: &mut Draft, flow: &Flow, stated: &Stated, values: &Values
     let read = loads(terms, stated.post.iter().map(|fact| fact.term)).into_iter();
     let read =
         read.filter(|(load, _)| terms.operands(*load)[0] == draft.now.memory).map(|(_, address)| address).collect_vec();
+    let pointers = [
+        pointer,
+        draft.now.registers[draft.start.registers.iter().position(|it| *it == pointer).expect("it is a register")],
+    ];
+    let has_any = |term, wanted: &[TermId]| terms.subterms([term]).iter().any(|part| wanted.contains(part));
+    let free = stated.declared.given.iter().map(|(_, value)| *value).collect_vec();
+    let ranges = terms
+        .subterms(stated.post.iter().map(|fact| fact.term))
+        .into_iter()
+        .filter(|it| matches!(terms.op(*it), Op::ForallIn(_)));
+    let facts = stated.pre_terms().chain(stated.post.iter().map(|fact| fact.term));
+    if facts.filter(|fact| has_any(*fact, &free)).chain(ranges).any(|it| has_any(it, &pointers)) {
+        return true;
+    }
     let ends = flow
         .nodes
         .iter()

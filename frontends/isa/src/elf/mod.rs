@@ -2,6 +2,7 @@
 
 mod linked;
 mod objects;
+mod padding;
 mod relocate;
 
 use object::elf::{self, FileHeader32, FileHeader64};

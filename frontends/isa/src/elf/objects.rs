@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use object::read::elf::{ElfFile, ElfSymbol, FileHeader, SectionHeader};
+use object::read::elf::{ElfFile, ElfSymbol, FileHeader, SectionHeader, Sym};
 use object::{
     Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex, SymbolKind, SymbolSection,
     elf,
@@ -11,13 +11,14 @@ use object::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Fault;
-use super::relocate::{Relocation, apply};
+use super::padding::Surplus;
+use super::relocate::{Relocation, apply, is_jump};
 use crate::debug::Debug;
 use crate::image::{Content, Image, Kind, Region, Role, Symbol};
 use crate::machine::Machine;
 
-/// The space that a symbol gets if no file defines it.
-const UNDEFINED_BYTES: u64 = 1 << 16;
+/// The space that a routine gets if no file defines it, so that calls of it have a target.
+const UNDEFINED_BYTES: u64 = 16;
 /// Every address must fit the signed immediates of `lui`.
 const END_OF_MEMORY: u64 = 1 << 31;
 
@@ -27,6 +28,7 @@ pub struct Unit<'d, Elf: FileHeader> {
     is_optional: bool,
     /// Of each section that is loaded. One with debugging information has its offset among those of its name.
     addresses: FxHashMap<SectionIndex, u64>,
+    surplus: FxHashMap<SectionIndex, Surplus>,
 }
 
 struct Linker<'d, Elf: FileHeader> {
@@ -34,12 +36,22 @@ struct Linker<'d, Elf: FileHeader> {
     image: Image,
     regions: Vec<Region>,
     globals: FxHashMap<String, Symbol>,
+    undefined: FxHashMap<String, i64>,
     next: u64,
 }
 
 impl<'d, Elf: FileHeader> Unit<'d, Elf> {
     pub fn new(bytes: &'d [u8], is_optional: bool) -> Result<Self, Fault> {
-        Ok(Unit { file: ElfFile::parse(bytes)?, is_optional, addresses: FxHashMap::default() })
+        Ok(Unit {
+            file: ElfFile::parse(bytes)?,
+            is_optional,
+            addresses: FxHashMap::default(),
+            surplus: FxHashMap::default(),
+        })
+    }
+
+    fn offset(&self, index: SectionIndex, offset: u64) -> u64 {
+        self.surplus.get(&index).map_or(offset, |surplus| surplus.offset(offset))
     }
 
     fn globals(&self, are_defined: bool) -> impl Iterator<Item = (String, ElfSymbol<'d, '_, Elf>)> {
@@ -72,14 +84,23 @@ impl<'d, Elf: FileHeader> Unit<'d, Elf> {
             },
             _ => return None,
         };
-        Some(Symbol { value: base.wrapping_add(symbol.address()) as i64, size: symbol.size().min(END_OF_MEMORY), role })
+        let ends = [symbol.address(), symbol.address().saturating_add(symbol.size())];
+        let [start, end] = ends.map(|offset| symbol.section_index().map_or(offset, |index| self.offset(index, offset)));
+        Some(Symbol { value: base.wrapping_add(start) as i64, size: (end - start).min(END_OF_MEMORY), role })
     }
 }
 
 pub fn link<Elf: FileHeader>(machine: &Machine, units: Vec<Unit<Elf>>, wanted: Vec<String>) -> Result<Image, Fault> {
     let (image, regions, globals) =
         (Image { is_relocated: true, ..Image::default() }, Vec::new(), FxHashMap::default());
-    let mut linker = Linker { units: needed(units, wanted), image, regions, globals, next: machine.origin };
+    let mut linker = Linker {
+        units: needed(units, wanted),
+        image,
+        regions,
+        globals,
+        undefined: FxHashMap::default(),
+        next: machine.origin,
+    };
     linker.place_sections()?;
     linker.define_symbols()?;
     let debug = linker.fill_sections()?;
@@ -130,7 +151,13 @@ impl<Elf: FileHeader> Linker<'_, Elf> {
                         None => continue,
                     };
                     let alignment = kind.map_or(1, |_| section.align());
-                    unit.addresses.insert(index, reserve(next, section.size(), alignment)?);
+                    let paddings = section
+                        .relocations()
+                        .filter(|(_, it)| it.flags() == RelocationFlags::Elf { r_type: elf::R_RISCV_ALIGN });
+                    let surplus =
+                        Surplus::of(paddings.map(|(offset, it)| (offset, it.addend() as u64)), section.data()?.len())?;
+                    unit.addresses.insert(index, reserve(next, surplus.offset(section.size()), alignment)?);
+                    unit.surplus.insert(index, surplus);
                 }
             }
         }
@@ -144,7 +171,10 @@ impl<Elf: FileHeader> Linker<'_, Elf> {
                 match unit.own_symbol(&symbol) {
                     None if symbol.is_common() => {
                         let (size, alignment) = lacking.entry(name).or_default().get_or_insert_default();
-                        (*size, *alignment) = (symbol.size().max(*size), 16);
+                        (*size, *alignment) = (
+                            symbol.size().max(*size),
+                            symbol.elf_symbol().st_value(unit.file.endian()).into().max(*alignment),
+                        );
                     }
                     None => _ = strong.insert(name),
                     Some(own) if symbol.is_weak() => _ = self.globals.entry(name).or_insert(own),
@@ -156,15 +186,18 @@ impl<Elf: FileHeader> Linker<'_, Elf> {
                 .filter(|(_, it)| !it.is_weak())
                 .for_each(|(name, _)| _ = lacking.entry(name).or_default());
         }
-        lacking.retain(|name, _| !self.globals.contains_key(name) && !strong.contains(name));
+        // A common symbol overrides a weak one.
+        lacking.retain(|name, common| !strong.contains(name) && (common.is_some() || !self.globals.contains_key(name)));
         for (name, common) in lacking {
             let (size, alignment) = common.unwrap_or((UNDEFINED_BYTES, 16));
             let start = reserve(&mut self.next, size, alignment)?;
-            let content = if common.is_some() { Content::Zeros } else { Content::Unknown };
-            self.regions.push(Region { range: start..self.next, kind: Kind::Data, content });
-            self.image.undefined.extend(common.is_none().then(|| (start, name.clone())));
-            self.globals
-                .insert(name, Symbol { value: start as i64, size: common.map_or(0, |_| size), role: Role::Data });
+            if common.is_some() {
+                self.regions.push(Region { range: start..self.next, kind: Kind::Data, content: Content::Zeros });
+                self.globals.insert(name, Symbol { value: start as i64, size, role: Role::Data });
+            } else {
+                self.image.undefined.insert(start, name.clone());
+                self.undefined.insert(name, start as i64);
+            }
         }
         self.name_symbols();
         Ok(())
@@ -198,13 +231,22 @@ impl<Elf: FileHeader> Linker<'_, Elf> {
         for unit in &self.units {
             for section in unit.file.sections().filter(|section| unit.addresses.contains_key(&section.index())) {
                 let (start, kind) = (unit.addresses[&section.index()], unit.kind(section.index()));
-                let relocations = section.relocations().filter_map(|(offset, relocation)| {
-                    let RelocationFlags::Elf { r_type: kind } = relocation.flags() else { return None };
-                    let symbol = self.value_of(unit, relocation.target());
-                    Some(Relocation { offset, kind, value: symbol.map(|it| it.wrapping_add(relocation.addend())) })
-                });
-                let (name, mut bytes) = (section.name()?, section.data()?.to_vec());
-                let applied = apply(&mut bytes, start, &Vec::from_iter(relocations), kind == Some(Kind::Code));
+                let (mut relocations, mut lacking) = (Vec::new(), None);
+                for (offset, relocation) in section.relocations() {
+                    let RelocationFlags::Elf { r_type: kind } = relocation.flags() else { continue };
+                    let offset = unit.offset(section.index(), offset);
+                    let value = self.value_of(unit, relocation.target(), relocation.addend(), is_jump(kind));
+                    if let Err(Some(name)) = &value {
+                        self.image
+                            .undefined
+                            .extend(unit.kind(section.index()).map(|_| (start.wrapping_add(offset), name.clone())));
+                        lacking = Some(format!("none of the files defines `{name}`"));
+                    }
+                    relocations.push(Relocation { offset, kind, value: value.ok() });
+                }
+                let (name, mut bytes) = (section.name()?, unit.surplus[&section.index()].remove_from(section.data()?));
+                let applied = apply(&mut bytes, start, &relocations, kind == Some(Kind::Code))
+                    .map_err(|it| lacking.unwrap_or(it));
                 let Some(kind) = kind else {
                     bytes.iter_mut().filter(|_| applied.is_err()).for_each(|byte| *byte = 0);
                     debug.entry(name.into()).or_default().extend(bytes);
@@ -216,20 +258,39 @@ impl<Elf: FileHeader> Linker<'_, Elf> {
                     true => Content::Zeros,
                     false => Content::Cells(bytes.into_iter().map(u32::from).collect()),
                 };
-                self.regions.push(Region { range: start..start + section.size(), kind, content });
+                self.regions.push(Region {
+                    range: start..start + unit.offset(section.index(), section.size()),
+                    kind,
+                    content,
+                });
             }
         }
         Ok(debug)
     }
 
-    /// As with any linker, a weak symbol that nothing defines is zero.
-    fn value_of(&self, unit: &Unit<Elf>, target: RelocationTarget) -> Option<i64> {
-        let RelocationTarget::Symbol(index) = target else { return Some(0) };
-        let symbol = unit.file.symbol_by_index(index).ok()?;
-        if symbol.is_local() {
-            return unit.own_symbol(&symbol).map(|it| it.value);
-        }
-        let defined = self.globals.get(symbol.name().ok()?).map(|it| it.value);
-        defined.or((symbol.is_weak() && symbol.is_undefined()).then_some(0))
+    /// As with any linker, a weak symbol that nothing defines is zero. The error names one that no file defines.
+    fn value_of(
+        &self,
+        unit: &Unit<Elf>,
+        target: RelocationTarget,
+        addend: i64,
+        is_jump: bool,
+    ) -> Result<i64, Option<String>> {
+        let RelocationTarget::Symbol(index) = target else { return Ok(addend) };
+        let symbol = unit.file.symbol_by_index(index).or(Err(None))?;
+        let value = match (symbol.name().or(Err(None))?, symbol.section_index()) {
+            (_, Some(section)) if symbol.kind() == SymbolKind::Section => {
+                return Ok(
+                    unit.addresses.get(&section).ok_or(None)?.wrapping_add(unit.offset(section, addend as u64)) as i64
+                );
+            }
+            _ if symbol.is_local() => unit.own_symbol(&symbol).ok_or(None)?.value,
+            (name, _) if let Some(defined) = self.globals.get(name) => defined.value,
+            (name, _) if let Some(stand_in) = self.undefined.get(name) => {
+                Some(*stand_in).filter(|_| is_jump).ok_or(Some(name.into()))?
+            }
+            _ => (symbol.is_weak() && symbol.is_undefined()).then_some(0).ok_or(None)?,
+        };
+        Ok(value.wrapping_add(addend))
     }
 }

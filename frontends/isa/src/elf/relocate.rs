@@ -25,6 +25,10 @@ const CJ_TYPE: Layout = &[(11, 11, 12), (4, 4, 11), (9, 8, 9), (10, 10, 8), (6, 
 /// The low part of an address is signed, and the high part makes up for that.
 const ROUNDING: i64 = 0x800;
 
+pub fn is_jump(kind: RelocationType) -> bool {
+    [elf::R_RISCV_CALL, elf::R_RISCV_CALL_PLT, elf::R_RISCV_JAL].contains(&kind)
+}
+
 /// In code, an instruction whose relocation is not known becomes zeros, which is one that is not modelled.
 pub fn apply(bytes: &mut [u8], start: u64, relocations: &[Relocation], is_code: bool) -> Result<(), String> {
     let here = |relocation: &Relocation| start.wrapping_add(relocation.offset) as i64;

@@ -37,6 +37,8 @@ pub struct Machine {
     pub convention: Option<Convention>,
     /// Registers that hold the address of a symbol in any program that has it.
     pub pointers: Vec<(usize, String)>,
+    /// What is assumed of the machine wherever a register is used.
+    pub notes: Vec<(usize, String)>,
     /// Names that assembly may use without defining them.
     pub symbols: FxHashMap<String, i64>,
     pub fields: Vec<Field>,

@@ -85,6 +85,7 @@ impl<'s> Parser<'s> {
             register_names: FxHashMap::default(),
             convention: None,
             pointers: Vec::new(),
+            notes: Vec::new(),
             symbols: FxHashMap::default(),
             fields: Vec::new(),
             forms: Vec::new(),
@@ -111,6 +112,10 @@ impl<'s> Parser<'s> {
                     let register = self.address_register(keyword)?;
                     self.cursor.expect("=")?;
                     self.machine.pointers.push((register, name(&mut self.cursor)?.text));
+                }
+                "note" => {
+                    let register = self.register()?;
+                    self.machine.notes.push((register, quoted(&mut self.cursor)?.text));
                 }
                 "symbols" => self.symbols()?,
                 "def" => expr::definition(&mut self.cursor, &mut self.machine.definitions)?,

@@ -148,7 +148,7 @@ fn an_archive_gives_the_members_that_are_needed() {
     assert_eq!(inputs(&[]).run(system).outcome, "met");
     assert_eq!(
         inputs(&[("a0", 1)]).run(system).outcome,
-        "cut: the run comes to `h`, which none of the program's files defines"
+        "cut: the run needs `h`, which none of the program's files defines"
     );
     assert!(load("\"a.o\", \"b.o\", \"c.o\"").err().unwrap().ends_with("`g` is defined twice"));
 }
