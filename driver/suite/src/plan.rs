@@ -95,12 +95,17 @@ impl fmt::Display for Shard {
     }
 }
 
+/// A folder that has this file stands for it.
+const OWN_MANIFEST: &str = "tribunal.toml";
+
 /// Every model of every shard, in order of name.
 pub fn jobs(args: &Models, compares: bool) -> Result<Vec<Job>, Error> {
     let mut listed = Vec::new();
     for path in &args.paths {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
             listed.extend(manifest::read(path)?);
+        } else if path.join(OWN_MANIFEST).is_file() {
+            listed.extend(manifest::read(&path.join(OWN_MANIFEST))?);
         } else {
             listed.push(Listed { path: path.clone(), name: None, own: Wishes::default(), defaults: Wishes::default() });
         }
