@@ -45,3 +45,11 @@ fn a_lasso_closes_on_variables_that_were_sliced_away() {
     let in_loop = &evidence["steps"].as_array().unwrap()[evidence["loop_start"].as_u64().unwrap() as usize..];
     assert_eq!(in_loop.iter().filter(|step| step["changes"][0]["variable"] == "rounds").count(), 5, "{report}");
 }
+
+#[test]
+fn a_folder_with_a_manifest_stands_for_it() {
+    let sandbox = Sandbox::with("models/bad.imp", "wrong: assert false;");
+    assert_eq!(sandbox.run(&["suite", "models"]).code, 1);
+    sandbox.write("models/tribunal.toml", "[[model]]\npath = 'bad.imp'\nexpect = 'violated'");
+    assert_eq!(sandbox.run(&["suite", "models"]).code, 0);
+}

@@ -9,7 +9,8 @@ use crate::plugin_support::has_tool;
 use crate::support::{Sandbox, repository};
 
 /// A line of an indented block is a command if it starts with one of these.
-const PROGRAMS: [&str; 9] = ["tribunal ", "cargo build", "cd ", "printf ", "mkdir ", "cp ", "echo ", "sed ", "sh "];
+const PROGRAMS: [&str; 10] =
+    ["tribunal ", "cargo build", "cd ", "printf ", "mkdir ", "cp ", "echo ", "sed ", "sh ", "riscv64-"];
 /// These need a cluster, a release archive or the public benchmarks.
 const ELSEWHERE: [&str; 3] = ["--executor slurm", "share/doc/tribunal", "BENCHMARKS"];
 /// A verdict is no failure. A plugin is built without optimising, and beside the other tests' plugins.
@@ -59,7 +60,7 @@ fn every_command_runs_and_gives_the_verdicts_shown() {
     for path in pages() {
         let (page, sandbox) = (std::fs::read_to_string(&path).unwrap(), Sandbox::new());
         let script = script(&page);
-        let needs = [("z3 -in", "z3"), ("routines/build", "riscv64-unknown-elf-gcc")];
+        let needs = [("z3 -in", "z3"), ("/build", "riscv64-unknown-elf-gcc")];
         if needs.iter().any(|(sign, tool)| script.contains(sign) && !has_tool(tool)) {
             continue;
         }
