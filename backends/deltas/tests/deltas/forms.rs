@@ -45,7 +45,8 @@ fn word(rng: &mut Rng, terms: &mut Terms, leaves: &[TermId], memory: TermId) -> 
 
 #[test]
 fn forms_agree_with_the_evaluator() {
-    for seed in 0..250 {
+    let (mut asked, mut undecided) = (0, 0);
+ for seed in 0..250 {
         let (rng, mut terms, sort) = (&mut Rng::with_seed(seed), Terms::default(), Sort::BitVec(WIDTH));
         let [x, y, i, result] = ["x", "y", "i", "result"].map(|name| terms.declare(name, sort.clone()));
         let memory = terms.declare("memory", Sort::array(sort.clone(), sort.clone()));
@@ -76,13 +77,15 @@ fn forms_agree_with_the_evaluator() {
             let formula = terms.and([pinned, outcome]);
             for form in forms(&mut terms, formula, &[]) {
                 let wrong_step = terms.or(form.reduction.premises().iter().copied());
-                assert_ne!(solver.check(&terms, &[wrong_step]).unwrap(), Answer::Sat, "seed {seed}: {form:?}");
+                assert_eq!(solver.check(&terms, &[wrong_step]).unwrap(), Answer::Unsat, "seed {seed}: {form:?}");
                 let is_bound = expected == Answer::Sat || form.is_faithful && !form.is_instantiated && !reads_memory;
                 if is_bound && form.formula() != formula {
                     let answer = solver.check(&terms, &[form.formula()]).unwrap();
                     assert!(answer == expected || matches!(answer, Answer::Unknown(_)), "seed {seed}: {form:?}");
+                    (asked, undecided) = (asked + 1, undecided + u32::from(answer != expected));
                 }
             }
         }
     }
+    assert!(asked > 300 && undecided <= 2, "{undecided} of {asked} were not decided");
 }

@@ -36,5 +36,5 @@ fn verdicts_agree_with_exhaustive_search() {
             counts[usize::from(evidence.is_proof())] += 1;
         }
     }
-    assert!(counts[0] > 10 && counts[1] > 10, "{counts:?}");
+    assert!(counts[0] > 10 && counts[1] > 10 && counts[0] + counts[1] >= 68, "{counts:?}");
 }

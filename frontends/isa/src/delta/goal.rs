@@ -12,7 +12,7 @@ use super::claim::{Area, Stated, in_areas};
 use super::fixed::Fixed;
 use super::flow::Flow;
 use super::{Draft, Setting, passed, stray};
-use crate::finish::variable;
+use crate::finish::{Global, variable};
 use crate::image::{Kind, merged};
 use crate::words::Words;
 
@@ -152,7 +152,10 @@ impl Goal<'_, '_> {
             let terms = &self.draft.model.terms;
             let is_taken = terms.variables().values().any(|variable| variable.name == argument.name);
             if !is_taken && terms.reads([argument.value]).iter().any(|(_, var)| self.used.contains(var)) {
-                values.push((self.draft.ghost(&argument.name, terms.sort(argument.value).clone()), argument.value));
+                let (sort, terms) = (terms.sort(argument.value).clone(), &mut self.draft.model.terms);
+                let var = terms.declare(&argument.name, sort);
+                self.draft.arguments.push(Global { now: var, start: None });
+                values.push((terms.var(var), argument.value));
             }
         }
         values.into_iter().map(|(ghost, value)| self.draft.model.terms.equal(ghost, value)).collect()

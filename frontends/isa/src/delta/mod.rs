@@ -52,6 +52,8 @@ struct Draft<'a> {
     start: State,
     /// Globals that stand for no place.
     ghosts: Vec<TermId>,
+    /// Those for the arguments, which a trace shows first.
+    arguments: Vec<Global>,
     slots: Slots,
     /// The files of the program's source that the model names, by their positions among all.
     sources: IndexSet<usize>,
@@ -64,8 +66,16 @@ pub fn lower(setting: Setting, position: usize, warnings: &mut Vec<Diagnostic>) 
     let files = [source.name().to_owned()].into_iter().chain(image.file.clone()).collect();
     let mut model = Model { files, ..Model::default() };
     let [now, start] = ["", "."].map(|prefix| State::declare(machine, &mut model.terms, prefix));
-    let mut draft =
-        Draft { setting, model, now, start, ghosts: Vec::new(), slots: Slots::default(), sources: IndexSet::new() };
+    let mut draft = Draft {
+        setting,
+        model,
+        now,
+        start,
+        ghosts: Vec::new(),
+        arguments: Vec::new(),
+        slots: Slots::default(),
+        sources: IndexSet::new(),
+    };
 
     let mut stated = draft.state(delta)?;
     let mut fixed = Fixed::new(setting, &stated.env);
@@ -177,6 +187,6 @@ impl<'a> Draft<'a> {
             let name = |terms: &Terms, index| Draft::cell_name(setting, terms.small(index).unwrap_or_default());
             globals.extend(split_into_cells(&mut self.model, claim, assumptions, memory, name));
         }
-        [globals, ghosts].concat()
+        [self.arguments.clone(), globals, ghosts].concat()
     }
 }
