@@ -46,7 +46,7 @@ fn word(rng: &mut Rng, terms: &mut Terms, leaves: &[TermId], memory: TermId) -> 
 #[test]
 fn forms_agree_with_the_evaluator() {
     let (mut asked, mut undecided) = (0, 0);
- for seed in 0..250 {
+    for seed in 0..250 {
         let (rng, mut terms, sort) = (&mut Rng::with_seed(seed), Terms::default(), Sort::BitVec(WIDTH));
         let [x, y, i, result] = ["x", "y", "i", "result"].map(|name| terms.declare(name, sort.clone()));
         let memory = terms.declare("memory", Sort::array(sort.clone(), sort.clone()));
