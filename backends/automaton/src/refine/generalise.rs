@@ -16,6 +16,9 @@ const MAX_FAILURES: usize = 12;
 const MAX_WEIGHT_GROWTH: u32 = 16;
 const WORK_PER_REAL_QUERY: u64 = 500;
 
+/// A larger goal that is still excluded. If it has sums that are weighted for this depth, also the goal without them.
+type Generalised<Place> = (Goal<Place>, Option<Goal<Place>>);
+
 pub struct Generaliser<'a, 'h> {
     automaton: &'a Automaton,
     interpolator: Option<Interpolator<'h>>,
@@ -26,13 +29,12 @@ impl<'a, 'h> Generaliser<'a, 'h> {
         Generaliser { automaton, interpolator: None }
     }
 
-    /// A larger goal that is still excluded. If it has sums that are weighted for this depth, also the goal without them.
     pub fn generalise<A: Abstraction<'h>>(
         &mut self,
         cx: &mut Context<'h>,
         abstraction: &mut A,
         mut lemma: Goal<A::Place>,
-    ) -> Result<(Goal<A::Place>, Option<Goal<A::Place>>)> {
+    ) -> Result<Generalised<A::Place>> {
         let mut plain = None;
         let outcome = drop_literals(cx, abstraction, &mut lemma).and_then(|()| {
             plain = Some(Goal { cube: lemma.cube.clone(), place: lemma.place });

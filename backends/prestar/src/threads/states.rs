@@ -109,7 +109,7 @@ impl Semantics {
     pub fn value_with(&self, view: &Rewriting, scene: Scene, term: TermId, own: &[(Op, Value)]) -> Option<Value> {
         let leaf = |op: &Op| own.iter().find(|it| it.0 == *op).map(|it| &it.1).or_else(|| self.leaf(view, scene, op));
         self.spend(20);
-        glance(&view.terms, term, &leaf).or_else(|| {
+        glance(&view.terms, term, leaf).or_else(|| {
             self.spend(60);
             self.evaluator.borrow_mut().eval(&view.terms, term, |op| leaf(op).cloned()).ok()
         })

@@ -176,11 +176,8 @@ impl<'d> Unit<'_, 'd> {
         let mut function = Function { end: code.end, parameters: Vec::new(), variables: Vec::new() };
         // A clone such as `f.isra.0` has other parameters than its source, and a large result takes the first register.
         let is_itself = image.symbols.get(&self.name(entry)?).is_some_and(|it| it.value as u64 == code.start);
-        if is_itself
-            && !self
-                .type_of(entry)
-                .is_some_and(|result| self.size(&result, 0) > Some(2 * u64::from(self.0.encoding().address_size)))
-        {
+        let two_words = 2 * u64::from(self.0.encoding().address_size);
+        if is_itself && self.type_of(entry).is_none_or(|result| self.size(&result, 0) <= Some(two_words)) {
             let declared = self.follow(entry, gimli::DW_AT_abstract_origin).map_or(entry.offset(), |it| it.offset());
             let parameters =
                 self.children(declared).into_iter().filter(|it| it.tag() == gimli::DW_TAG_formal_parameter);
