@@ -61,3 +61,37 @@ fn a_definition_that_does_not_decrease_proves_nothing() {
         delta d { call f; pre .a0 <u 3; post up(.a0) == 1; }";
     assert_eq!(outcomes(&sd(text, Path::new("."))), ["trace"]);
 }
+
+#[test]
+fn a_false_claim_about_lists_devices_or_the_frame_is_not_proved() {
+    let framed = "f: addi sp, sp, -16; sw a0, 12(sp); li a0, 0; addi sp, sp, 16; ret";
+    let sum = "def sum(p, k): u32 decreases k = if k == 0 then 0 else sum(p, k - 1) + zext(.mem8[p + k - 1], 32);";
+    let cases = [
+        // A list's links and its other fields are apart, and so are two sets of links in the same nodes.
+        (
+            "f: beqz a0, out; li t0, 7; sw t0, 4(a0); out: ret",
+            "",
+            "list xs from .a0 link 0 size 8; mod xs.links, mem32[.a0 + 4]; post .a0 != 0 -> #mem32[.a0 + 4] == 99;",
+        ),
+        (
+            "f: ret",
+            "",
+            "list xs from .a0 link 0 size 8; list ys from .a0 link 4 size 8; mod xs.links, ys.links; post .a0 == 0;",
+        ),
+        // A count of accesses comes back to zero after 2^32.
+        (
+            "f: li t0, 0; l: sw a1, (a0); addi t0, t0, 1; bnez t0, l; ret",
+            "device d = mem32[.a0];",
+            "post true; at l { invariant d.stores == #t0; decreases ~#t0; }",
+        ),
+        (framed, "", "post forall p in #sp - 4 .. #sp: #mem8[p] == .mem8[p];"),
+        (framed, sum, "post sum(.a0, #a0) == 99;"),
+        (framed, sum, "pre .a1 == 1; post forall i <u .a1: sum(.a0, i) == 99;"),
+    ];
+    for (code, declared, clauses) in cases {
+        let text = format!("machine rv32; program {{ {code} }} {declared} delta d {{ call f; {clauses} }}");
+        let task = &sd(&text, Path::new("."))[0];
+        let host = Host::new(Settings { steps: Some(100), ..Settings::default() }, Some(&Z3));
+        assert!(!Deltas.decide(task, &host).is_ok_and(|it| it.is_proof() && check(task, &it).is_ok()), "{clauses}");
+    }
+}

@@ -169,3 +169,59 @@ fn a_damaged_object_is_survived() {
     });
     assert!((20..295).contains(&accepted.count()));
 }
+
+#[test]
+fn a_name_with_two_meanings_is_refused() {
+    if !have(&[GCC]) {
+        return;
+    }
+    let text = "int n; int first(int s1) { return s1; } int shadow(int n) { return n; }";
+    for claim in ["call first; post #a0 == .s1;", "call shadow; post #a0 == .n;"] {
+        let error = systems(text, &format!("delta d {{ {claim} }}")).err().unwrap();
+        assert!(error.contains("is a variable of the routine, and also a register or a label"), "{error}");
+    }
+}
+
+#[test]
+fn a_truth_value_is_passed_as_zero_or_one() {
+    if !have(&[GCC]) {
+        return;
+    }
+    let system = &systems("int f(_Bool b) { return b; }", "delta d { call f; post #a0[7:0] == .b; }").unwrap()[0];
+    let outcome = |value| inputs(&[("a0", value), ("b", value)]).run(system).outcome;
+    assert_eq!([outcome(1), outcome(2)], ["met", "not a start"]);
+}
+
+#[test]
+fn objects_are_linked_as_by_the_linker() {
+    if !have(&[GCC]) {
+        return;
+    }
+    let (folder, target) = (TempDir::new().unwrap(), "-march=rv32imac -mabi=ilp32");
+    let sources = [
+        ("weak", "__attribute__((weak)) const int v = 5; int f(void) { return *(volatile const int *)&v; }"),
+        ("strong", "const int v = 7;"),
+        ("aligned", "__asm__(\".globl f; f: lla a0, h; andi a0, a0, 15; ret; .balign 16; h: ret\");"),
+        ("scripted", "extern char _sbss[], _ebss[]; int f(void) { return _ebss - _sbss; }"),
+    ];
+    sources.iter().for_each(|(name, text)| compile(folder.path(), name, text, target));
+    let outcome = |files, result| {
+        let text = format!("machine rv32; program {files}; delta d {{ call f; post #a0 == {result}; }}");
+        let system = &try_lower(&text, folder.path()).unwrap().systems[0];
+        inputs(&[]).pinned(system).run(system).outcome
+    };
+    assert_eq!([outcome("\"weak.o\", \"strong.o\"", 7), outcome("\"aligned.o\"", 0)], ["met", "met"]);
+    assert!(outcome("\"scripted.o\"", 0).contains("bss`, which none of the program's files defines"));
+}
+
+#[test]
+fn a_device_is_neither_memory_nor_stack() {
+    for (place, post, fault) in [
+        (".a0", "#mem32[.a0] == .a1", "reads the device `d` as memory"),
+        (".sp - 4", "true", "cannot lie in the stack"),
+    ] {
+        let claim = format!("device d = mem32[{place}]; delta x {{ call f; mod d; post {post}; }}");
+        let error = try_lower(&format!("machine rv32; program {{ f: sw a1, (a0); ret }} {claim}"), Path::new("."));
+        assert!(error.err().unwrap().contains(fault));
+    }
+}
