@@ -25,7 +25,7 @@ fn an_argument_never_points_into_the_routine_s_own_frame() {
         delta misreads { call f; post #a0[7:0] == .mem8[.a0 + 1]; }
         delta by_result { call g; post #a1[7:0] == .mem8[#a0]; }";
     let verdicts = Sandbox::with("m.sd", text).verdicts(&["m.sd", "--backend", "deltas"]);
-    assert_eq!(verdicts, "reads=holds misreads=violated by_result=unknown");
+    assert_eq!(verdicts, "reads=holds misreads=violated by_result=holds");
 }
 
 #[test]

@@ -145,5 +145,5 @@ fn evidence_saved_by_the_first_release_is_accepted() {
 fn a_proof_from_before_stack_slots_is_accepted() {
     let stored = |extension| format!("{}/tests/stored/evidence/frames.{extension}", repository().display());
     let (code, report) = Sandbox::new().json(&["validate", &stored("sd"), &stored("evidence")]);
-    assert_eq!((code, &report["verdict"]), (0, &"holds".into()), "{report}");
+    assert_eq!((code, &report["properties"][2]["result"]), (0, &"accepted".into()), "{report}");
 }

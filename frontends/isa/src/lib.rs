@@ -2,7 +2,6 @@
 
 mod assembly;
 mod axioms;
-mod debug;
 mod delta;
 mod elf;
 mod expr;

@@ -3,7 +3,7 @@
 use tribunal_ir::{Op, TermId, Terms};
 
 use super::Setting;
-use crate::debug::Scalar;
+use crate::image::debug::Scalar;
 use crate::machine::State;
 use crate::words::Words;
 

@@ -11,6 +11,7 @@ mod goal;
 mod guess;
 mod hints;
 mod lists;
+mod location;
 mod names;
 mod passed;
 mod slots;

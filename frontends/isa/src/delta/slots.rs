@@ -11,7 +11,7 @@ use super::claim::{Area, Stated};
 use super::flow::{Flow, MAIN};
 use super::values::{Value, Values};
 use super::{Draft, loads};
-use crate::debug::Operation;
+use crate::image::debug::Operation;
 use crate::image::merged;
 use crate::machine::{Effect, tidy};
 use crate::words::Words;

@@ -9,7 +9,7 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, 
 use rustc_hash::FxHashSet;
 
 use super::Fault;
-use crate::debug::Debug;
+use crate::image::debug::Debug;
 use crate::image::{Content, Image, Kind, Region, Role, Symbol, merged};
 use crate::machine::ones;
 

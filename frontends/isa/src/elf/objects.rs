@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Fault;
 use super::padding::Surplus;
 use super::relocate::{Relocation, apply, is_jump};
-use crate::debug::Debug;
+use crate::image::debug::Debug;
 use crate::image::{Content, Image, Kind, Region, Role, Symbol};
 use crate::machine::Machine;
 

@@ -1,25 +1,21 @@
 //! What the compiler says of a program's source: lines, variables and structs.
 
-mod dwarf;
-mod location;
-
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
-
-pub use location::Operation;
+use tribunal_ir::Op;
 
 #[derive(Default)]
 pub struct Debug {
     pub files: IndexSet<String>,
     /// From each address on, a position among `files` and a line. The line is zero where the code has none.
-    lines: BTreeMap<u64, (usize, u32)>,
+    pub(super) lines: BTreeMap<u64, (usize, u32)>,
     /// By the address of their entry.
     pub functions: BTreeMap<u64, Function>,
     /// By each name of a struct or union. Several files may mean different ones by it.
-    structs: FxHashMap<String, Vec<Struct>>,
+    pub(super) structs: FxHashMap<String, Vec<Struct>>,
 }
 
 pub struct Function {
@@ -45,10 +41,25 @@ pub struct Variable {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-struct Struct {
-    size: u64,
+pub enum Operation {
+    /// Pushes a register's content, by its position in the machine's description.
+    Register(usize),
+    /// The same, when the function was entered.
+    EntryRegister(usize),
+    /// Pushes the stack pointer that the function was entered with, plus this.
+    Frame(i64),
+    Constant(i64),
+    Unary(Op),
+    Binary(Op),
+    /// The top of the stack is the variable's value, and not its address.
+    IsValue,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Struct {
+    pub size: u64,
     /// By a path such as `header.length`, each with its offset and size. Bit-fields are left out.
-    fields: BTreeMap<String, (u64, u64)>,
+    pub fields: BTreeMap<String, (u64, u64)>,
 }
 
 impl Debug {

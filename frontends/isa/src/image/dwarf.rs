@@ -6,8 +6,8 @@ use std::ops::Range;
 use gimli::{AttributeValue, DwAt, EndianSlice, RunTimeEndian, UnitOffset};
 use tribunal_ir::Op;
 
-use super::{Debug, Function, Operation, Scalar, Struct, Variable};
-use crate::image::Image;
+use super::Image;
+use super::debug::{Debug, Function, Operation, Scalar, Struct, Variable};
 
 /// How far types, scopes and references are followed into one another.
 const MAX_DEPTH: usize = 32;

@@ -1,5 +1,8 @@
 //! A program as it lies in memory, whether it was assembled or linked.
 
+pub mod debug;
+mod dwarf;
+
 use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::ops::Range;
@@ -7,7 +10,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use tribunal_ir::Span;
 
-use crate::debug::Debug;
+use self::debug::Debug;
 use crate::memory::Memory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

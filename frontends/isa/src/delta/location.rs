@@ -1,25 +1,10 @@
-//! DWARF's expressions for where a variable is.
+//! Reading a variable of the source where DWARF says that it is.
 
-use tribunal_ir::{Op, TermId, Terms};
+use tribunal_ir::{TermId, Terms};
 
-use super::Variable;
+use crate::image::debug::{Operation, Variable};
 use crate::machine::{Machine, State};
 use crate::words::Words;
-
-#[derive(Clone, PartialEq, Eq)]
-pub enum Operation {
-    /// Pushes a register's content, by its position in the machine's description.
-    Register(usize),
-    /// The same, when the function was entered.
-    EntryRegister(usize),
-    /// Pushes the stack pointer that the function was entered with, plus this.
-    Frame(i64),
-    Constant(i64),
-    Unary(Op),
-    Binary(Op),
-    /// The top of the stack is the variable's value, and not its address.
-    IsValue,
-}
 
 impl Variable {
     /// `start` is the state in which its function was entered.
