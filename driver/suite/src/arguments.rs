@@ -8,7 +8,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use tribunal_engine::{LoadOptions, Options};
 
 use super::plan::Shard;
-use crate::values::{Certify, DataModel, Overflow, languages, seconds, setting, size};
+use crate::values::{Certify, DataModel, Overflow, definition, languages, seconds, setting, size};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
@@ -113,6 +113,9 @@ pub struct Settings {
     /// Override an IMP or DVE constant, or define a macro of C or Promela; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
     pub set: Vec<(String, String)>,
+    /// Define a macro of C or Promela, as 1 if no value is given; repeatable
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = definition)]
+    pub define: Vec<(String, String)>,
     /// Read the models as this language
     #[arg(long, value_parser = languages(), ignore_case = true)]
     pub lang: Option<String>,
@@ -168,10 +171,11 @@ pub struct Reports {
 impl Settings {
     /// Takes from `base` whatever is not set here.
     pub fn or(self, base: &Settings) -> Settings {
-        let base = base.clone();
-        let inherited = base.set.into_iter().filter(|(name, _)| self.set.iter().all(|(own, _)| own != name));
+        let (base, set) = (base.clone(), [self.set, self.define].concat());
+        let inherited = base.set.into_iter().filter(|(name, _)| set.iter().all(|(own, _)| own != name));
         Settings {
-            set: inherited.chain(self.set.iter().cloned()).collect(),
+            set: inherited.chain(set.iter().cloned()).collect(),
+            define: Vec::new(),
             model_timeout: self.model_timeout.or(base.model_timeout),
             model_memory: self.model_memory.or(base.model_memory),
             model_threads: self.model_threads.or(base.model_threads),

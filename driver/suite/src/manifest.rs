@@ -113,6 +113,7 @@ impl Entry {
             solver: self.solver,
             property: self.properties,
             set: self.set.into_iter().map(|(name, value)| (name, bare(value))).collect(),
+            define: Vec::new(),
             lang: self.lang,
             overflow: self.overflow,
             fair: self.fair,

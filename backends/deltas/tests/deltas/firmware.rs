@@ -91,7 +91,9 @@ fn a_false_claim_about_lists_devices_or_the_frame_is_not_proved() {
     for (code, declared, clauses) in cases {
         let text = format!("machine rv32; program {{ {code} }} {declared} delta d {{ call f; {clauses} }}");
         let task = &sd(&text, Path::new("."))[0];
-        let host = Host::new(Settings { steps: Some(100), ..Settings::default() }, Some(&Z3));
+        let mut settings = Settings::default();
+        settings.steps = Some(100);
+        let host = Host::new(settings, Some(&Z3));
         assert!(!Deltas.decide(task, &host).is_ok_and(|it| it.is_proof() && check(task, &it).is_ok()), "{clauses}");
     }
 }
