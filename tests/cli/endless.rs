@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::support::{Sandbox, assert_has};
+use crate::support::{Sandbox, assert_has, example};
 
 fn verdicts(model: &str, backend: &str) -> String {
     Sandbox::with("m.imp", model).verdicts(&["m.imp", "--backend", backend])
@@ -82,4 +82,32 @@ fn liveness_by_termination_agrees_with_the_explicit_search() {
         ["p=holds", "p=violated"].iter().all(|verdict| seen.iter().filter(|it| it == verdict).count() >= 4),
         "{seen:?}"
     );
+}
+
+#[test]
+fn counters_that_grow_together_leave_a_finite_search() {
+    let model = std::fs::read_to_string(example("imp/tickets.imp")).unwrap();
+    assert_eq!(verdicts(&model, "cndfs"), "one_at_a_time=holds goes_on=holds served=holds");
+    let unfair = Sandbox::with(
+        "m.imp",
+        &model.replace("fair G", "G").replace("thread c", "proc idle() { loop { skip; } } thread i = idle(); thread c"),
+    );
+    assert_has(
+        unfair.verdicts(&["m.imp", "--backend", "cndfs", "--property", "served", "--steps", "20000"]),
+        "served=unknown",
+    );
+}
+
+#[test]
+fn a_counter_whose_size_matters_is_not_kept_near_zero() {
+    // Each fails only once a word wraps.
+    for claim in ["tail <= head", "(head - tail) % 3 == (head % 3 + 3 - tail % 3) % 3", "head + head != 2 || tail < 2"]
+    {
+        let model = format!(
+            "var head: u32 = 0; var tail: u32 = 0; invariant claim: {claim};
+            loop {{ head := head + 1; tail := tail + 1; }}"
+        );
+        let arguments = ["m.imp", "--backend", "cndfs", "--property", "claim", "--steps", "20000"];
+        assert_eq!(Sandbox::with("m.imp", &model).verdicts(&arguments), "claim=unknown", "{claim}");
+    }
 }

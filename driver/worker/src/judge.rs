@@ -11,7 +11,7 @@ use tribunal_ir::smtlib::comment;
 use tribunal_ir::solver::Solvers;
 use tribunal_ir::{Claim, Model, Task};
 use tribunal_kernel::{Accepted, Failure, Limits};
-use tribunal_passes::{Carried, CarryError, Route, Vouched};
+use tribunal_passes::{Carried, CarryError, Pass, Route, Vouched};
 use tribunal_protocol::{Checked, Claimed, Judgement, Status, Stop, Trial};
 
 use crate::shorten::shorten;
@@ -103,7 +103,8 @@ pub fn judge(model: Model, trial: Trial, clock: Clock) -> Result<Judgement, Stop
         let on_original = || {
             tribunal_kernel::check(route.original(), &plain, &[], Limits { states: Some(ORIGINAL_STATES_FLOOR), time })
         };
-        if !vouched.trusted.is_empty() && states <= ORIGINAL_STATES_FLOOR && on_original().is_ok() {
+        let may_be_finite = !route.passes().iter().any(|pass| matches!(pass, Pass::BoundSpread(_)));
+        if !vouched.trusted.is_empty() && may_be_finite && states <= ORIGINAL_STATES_FLOOR && on_original().is_ok() {
             vouched = Vouched::default();
         }
         if !trial.wants_states {

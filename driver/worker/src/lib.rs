@@ -4,6 +4,7 @@
 mod examination;
 mod judge;
 mod mail;
+mod runaway;
 mod search;
 mod shorten;
 mod start;

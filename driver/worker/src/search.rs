@@ -7,18 +7,24 @@ use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 use tribunal_host::{Plugin, Services, SolverNews};
+use tribunal_ir::evidence::Evidence;
 use tribunal_ir::lemmas::Lemmas;
-use tribunal_ir::{Feature, Model, Task};
-use tribunal_passes::{Bounds, Purpose};
+use tribunal_ir::{Feature, Model, Sort, Task};
+use tribunal_passes::{Bounds, Purpose, Route, plan_for_counters};
 use tribunal_plugin::protocol::{Description, Request, Response, Session};
 use tribunal_plugin::{Capabilities, Settings, Unknown};
 use tribunal_protocol::{Claimed, Message, Outcome, Search, Status, Stop, routes};
 
 use crate::mail::Mail;
+use crate::runaway::counters_run_away;
 use crate::{Clock, is_program, load};
 
 /// How long a backend works before the conformance suite cancels it.
 const HEAD_START: Duration = Duration::from_millis(200);
+/// How long an explicit search goes on before anyone asks whether its counters run away.
+const LOOKOUT_DELAY: Duration = Duration::from_millis(300);
+const MAX_RULES_WITH_COUNTERS: usize = 2000;
+const MAX_STATES_NEAR_ZERO: u64 = 10_000_000;
 
 /// A loaded backend, with what it may ask for.
 pub struct Runner<'a> {
@@ -74,8 +80,39 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// On a bounded route, a backend that gives up gets larger bounds for as long as there are any.
     pub fn decide(&self, task: Task) -> Result<Outcome, Stop> {
+        let has_counters = |model: &Model| {
+            model.terms.variables().values().any(|it| matches!(it.sort.scalar(), Sort::Int | Sort::BitVec(_)))
+        };
+        let lists_states = self.capabilities.explores && !self.capabilities.as_written;
+        if !lists_states || task.model.rules.len() > MAX_RULES_WITH_COUNTERS || !has_counters(&task.model) {
+            return self.decide_directly(task);
+        }
+        // Most models are finite, and their search must not wait for this question.
+        let (original, accepts) = (task.clone(), self.capabilities.accepts.clone());
+        let (cancelled, is_timed) = (Arc::clone(&self.cancelled), self.settings.steps.is_none());
+        let lookout = std::thread::spawn(move || {
+            std::thread::park_timeout(LOOKOUT_DELAY);
+            let is_endless = counters_run_away(&original, &accepts);
+            cancelled.store(is_endless && is_timed, Ordering::Relaxed);
+            is_endless.then_some(original)
+        });
+        let stop = match self.decide_directly(task) {
+            Err(stop) if self.clock.left() != Some(Duration::ZERO) => stop,
+            outcome => return outcome,
+        };
+        lookout.thread().unpark();
+        let Some(task) = lookout.join().ok().flatten() else { return Err(stop) };
+        let is_interrupted = self.cancelled.swap(false, Ordering::Relaxed) && stop.status == Status::Cancelled;
+        match self.decide_near_zero(&task)? {
+            Some(outcome) => Ok(outcome),
+            None if is_interrupted => self.decide_directly(task),
+            None => Err(stop),
+        }
+    }
+
+    /// On a bounded route, a backend that gives up gets larger bounds for as long as there are any.
+    fn decide_directly(&self, task: Task) -> Result<Outcome, Stop> {
         let (mut original, mut last_stop) = (Some(task), None);
         for bounds in Bounds::growing() {
             let Some(task) = original.take() else { break };
@@ -84,22 +121,45 @@ impl<'a> Runner<'a> {
                 Err(reason) => return Err(last_stop.unwrap_or(unsupported(reason))),
             };
             original = route.is_bounded().then(|| route.original().clone());
-            let passes = route.passes().to_vec();
-            self.mail.send(&Message::Route(passes.clone()));
-            let request = Request::Decide(self.without_foreign_hints(route.into_task()).into(), self.session()?);
-            match (self.ask(&request)?, request) {
-                (Response::Decided(evidence), Request::Decide(task, _)) => {
-                    self.mail.send(&Message::Published(Lemmas::of_proof(&task.model, &evidence)));
-                    // The process is about to end, and taking a large model apart would delay its answer.
-                    std::mem::forget(task);
-                    return Ok(Outcome::Claimed(Claimed { passes, evidence: *evidence }.into()));
-                }
-                (response @ Response::Unknown(Unknown::GaveUp(_)), _) => last_stop = Some(failure(response)),
-                (Response::Unknown(Unknown::Unsupported(_)), _) if last_stop.is_some() => break,
-                (response, _) => return Err(failure(response)),
+            match self.attempt(route, self.session()?)? {
+                Ok(claimed) => return Ok(Outcome::Claimed(claimed.into())),
+                Err(response @ Response::Unknown(Unknown::GaveUp(_))) => last_stop = Some(failure(response)),
+                Err(Response::Unknown(Unknown::Unsupported(_))) if last_stop.is_some() => break,
+                Err(response) => return Err(failure(response)),
             }
         }
         Err(last_stop.expect("the backend has given up at least once"))
+    }
+
+    /// A loop on these routes need not be one of the model, whose counters go on growing.
+    fn decide_near_zero(&self, task: &Task) -> Result<Option<Outcome>, Stop> {
+        for bounds in Bounds::growing() {
+            let Ok(route) = plan_for_counters(task.clone(), &self.capabilities.accepts, bounds) else { continue };
+            let mut session = self.session()?;
+            session.settings.steps.get_or_insert(MAX_STATES_NEAR_ZERO);
+            match self.attempt(route, session)? {
+                Ok(Claimed { evidence: Evidence::Lasso { .. }, .. }) => break,
+                Ok(claimed) => return Ok(Some(Outcome::Claimed(claimed.into()))),
+                Err(Response::Unknown(Unknown::GaveUp(_))) => {}
+                Err(_) => break,
+            }
+        }
+        Ok(None)
+    }
+
+    fn attempt(&self, route: Route, session: Session) -> Result<Result<Claimed, Response>, Stop> {
+        let passes = route.passes().to_vec();
+        self.mail.send(&Message::Route(passes.clone()));
+        let request = Request::Decide(self.without_foreign_hints(route.into_task()).into(), session);
+        Ok(match (self.ask(&request)?, request) {
+            (Response::Decided(evidence), Request::Decide(task, _)) => {
+                self.mail.send(&Message::Published(Lemmas::of_proof(&task.model, &evidence)));
+                // The process is about to end, and taking a large model apart would delay its answer.
+                std::mem::forget(task);
+                Ok(Claimed { passes, evidence: *evidence })
+            }
+            (response, _) => Err(response),
+        })
     }
 
     /// A backend that knows nothing of termination could not decode a tuple of measures.

@@ -2,11 +2,12 @@
 //! each step. Each old thread's location and locals become globals.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_ir::evidence::{Binding, Step};
 use tribunal_ir::{
-    Action, Assignment, Id, LocationId, LocationKind, Model, Mover, Op, Pattern, ProcedureId, Rewriter, Rule, RuleId,
-    Scope, Sort, Span, Table, Task, TermId, Terms, Thread, ThreadId, VarId, Variable,
+    Action, Assignment, Claim, Fairness, Id, LocationId, LocationKind, Model, Mover, Op, Pattern, ProcedureId,
+    Property, Rewriter, Rule, RuleId, Scope, Sort, Span, Table, Task, TermId, Terms, Thread, ThreadId, VarId, Variable,
+    Whose,
 };
 use tribunal_kernel::simulation::{Origin, Partner, Simulation};
 
@@ -35,6 +36,38 @@ struct Interleaver<'m> {
 
 pub fn apply(task: &Task) -> Result<Applied, Obstacle> {
     flatten(task).map(|(output, origins)| (output, Box::new(origins) as _))
+}
+
+/// For a claim about endless runs. What was fair for a thread is fair for the copies of its rules.
+pub fn with_fairness(task: &Task) -> Result<Applied, Obstacle> {
+    let mut claim = task.property.claim.clone();
+    let atoms = claim.terms().into_iter().map(|constraint| Pattern { threads: Vec::new(), constraint });
+    let property = Property { claim: Claim::Unreachable(atoms.collect()), ..task.property.clone() };
+    let (mut output, origins) = flatten(&Task { model: task.model.clone(), property })?;
+    claim.terms_mut().into_iter().zip(output.property.claim.terms()).for_each(|(atom, flat)| *atom = flat);
+    let mut constraints = Vec::new();
+    for Fairness { strong, threads, rules } in task.property.claim.fairness(&task.model) {
+        let (rules, parties) = (
+            FxHashSet::from_iter(rules),
+            match threads {
+                Whose::Any => vec![None],
+                Whose::Each => task.model.threads.ids().map(Some).collect(),
+                Whose::Only(thread) => vec![Some(thread)],
+            },
+        );
+        constraints.extend(parties.into_iter().map(|party| {
+            let copies = origins
+                .rules
+                .iter()
+                .filter(|(_, (rule, movers))| rules.contains(rule) && party.is_none_or(|it| movers.contains(&it)));
+            Fairness { strong, threads: Whose::Any, rules: copies.map(|(id, _)| id).collect() }
+        }));
+    }
+    output.property.claim = match claim.formula() {
+        Some(formula) if !constraints.is_empty() => Claim::Fair { formula: formula.clone(), constraints },
+        _ => claim,
+    };
+    Ok((output, Box::new(origins)))
 }
 
 pub fn flatten(task: &Task) -> Result<(Task, Origins), Obstacle> {

@@ -15,6 +15,7 @@ mod monitor;
 mod plan;
 mod product;
 mod rank;
+mod rebase;
 mod route;
 mod simplify;
 
@@ -28,7 +29,8 @@ use tribunal_ir::{Model, Span, Task};
 use tribunal_kernel::simulation::Simulation;
 
 pub use certify::{Link, Vouched};
-pub use plan::{Bounds, Outlook, Purpose, plan};
+pub use plan::{Bounds, Outlook, Purpose, plan, plan_for_counters};
+pub use rebase::free_counters;
 pub use route::{Carried, Route};
 
 /// Stored in evidence files, so new passes go at the end.
@@ -49,6 +51,8 @@ pub enum Pass {
     Merge,
     BoundTerms(u32),
     Product,
+    InterleaveFairly,
+    BoundSpread(u32),
 }
 
 impl fmt::Display for Pass {
@@ -64,7 +68,8 @@ impl fmt::Display for Pass {
             Pass::BoundData(bits) => return write!(f, "bound(bits={bits})"),
             Pass::BoundTerms(depth) => return write!(f, "bound(terms={depth})"),
             Pass::Product => "product",
-            Pass::Interleave => "interleave",
+            Pass::BoundSpread(spread) => return write!(f, "bound(spread={spread})"),
+            Pass::Interleave | Pass::InterleaveFairly => "interleave",
             Pass::Count => "count",
             Pass::Contract => "contract",
         })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tribunal_ir::{Feature, Shape, Sort, Task};
+use tribunal_ir::{Claim, Feature, Shape, Sort, Task};
 
 use crate::{Obstacle, Pass, Route, merge};
 
@@ -85,6 +85,10 @@ impl Pass {
             Pass::Product => (&[Liveness, Fairness, Threads], &[Termination], &[Spawning, Calls]),
             Pass::Inline => (&[Calls], &[], &[Recursion, Modal, Termination]),
             Pass::Interleave => (&[Threads], &[], &[Spawning, Calls, Deadlock, Liveness, Modal, Delta, Termination]),
+            Pass::InterleaveFairly => {
+                (&[Threads], &[Fairness], &[Spawning, Calls, Deadlock, Modal, Delta, Termination])
+            }
+            Pass::BoundSpread(_) => (&[], &[], &[Threads, Spawning, Calls, Names, Deadlock, Modal, Delta, Termination]),
             Pass::Contract => (&[Delta], &[Unreachability], &[Threads, Spawning, Calls]),
             // A net has integers, and not the one thread that needs no feature.
             Pass::Count => (
@@ -104,7 +108,8 @@ impl Pass {
     }
 
     pub fn is_bound(self) -> bool {
-        matches!(self, Pass::BoundStack(_) | Pass::BoundThreads(_) | Pass::BoundData(_) | Pass::BoundTerms(_))
+        use Pass::*;
+        matches!(self, BoundStack(_) | BoundThreads(_) | BoundData(_) | BoundTerms(_) | BoundSpread(_))
     }
 
     fn cost(self) -> usize {
@@ -127,11 +132,7 @@ impl Outlook {
 /// `bounds`, it takes only exact ones.
 pub fn plan(task: Task, accepts: &Features, purpose: Purpose, bounds: Option<Bounds>) -> Result<Route, Obstacle> {
     let shape_of = |task: &Task| Shape::of(&task.model, (purpose != Purpose::Count).then_some(&task.property));
-    // Later features are the more telling: recursion rather than calls, the property's kind above all.
-    let obstacle = |route: &Route| {
-        let (feature, span) = shape_of(route.task()).features.into_iter().rfind(|(used, _)| !accepts.contains(used))?;
-        Some(Obstacle { reason: format!("it does not handle {feature}"), span })
-    };
+    let obstacle = |route: &Route| unaccepted(shape_of(route.task()), accepts);
     let mut available = if purpose == Purpose::Count { vec![Pass::Inline] } else { Bounds::passes(bounds) };
     let (shape, mut route, mut refusal) = (shape_of(&task), Route::apply(task, &[])?, None);
     if purpose == Purpose::DecideAsWritten && shape.features.keys().all(|feature| accepts.contains(feature)) {
@@ -168,6 +169,24 @@ pub fn plan(task: Task, accepts: &Features, purpose: Purpose, bounds: Option<Bou
         route.extend(bound)?;
     }
     obstacle(&route).map_or(Ok(route), Err)
+}
+
+/// The route for a backend that lists states, where counters grow for ever. Its last pass keeps them near zero.
+pub fn plan_for_counters(task: Task, accepts: &Features, bounds: Bounds) -> Result<Route, Obstacle> {
+    use Feature::*;
+    let flat = accepts.iter().copied().filter(|it| ![Spawning, Calls, Recursion, Deadlock, Modal, Delta].contains(it));
+    let mut route = plan(task, &flat.collect(), Purpose::Decide, Some(bounds))?;
+    let is_safety = matches!(route.task().property.claim, Claim::Unreachable(_));
+    route.extend(if is_safety { Pass::Interleave } else { Pass::InterleaveFairly })?;
+    route.extend(Pass::BoundSpread(bounds.bits))?;
+    let shape = Shape::of(&route.task().model, Some(&route.task().property));
+    unaccepted(shape, accepts).map_or(Ok(route), Err)
+}
+
+/// Later features are the more telling: recursion rather than calls, the property's kind above all.
+fn unaccepted(shape: Shape, accepts: &Features) -> Option<Obstacle> {
+    let (feature, span) = shape.features.into_iter().rfind(|(used, _)| !accepts.contains(used))?;
+    Some(Obstacle { reason: format!("it does not handle {feature}"), span })
 }
 
 /// Whether an integer input has been given a range that is still too wide to try, so that its bound must come first.

@@ -5,7 +5,7 @@ use tribunal_ir::{Shape, Task};
 
 use crate::{
     CarryError, Link, Obstacle, Pass, Run, WayBack, bound, contract, count, inline, interleave, merge, monitor,
-    product, rank, simplify,
+    product, rank, rebase, simplify,
 };
 
 pub struct Route {
@@ -51,6 +51,8 @@ impl Route {
             Pass::Product => product::apply(input)?,
             Pass::Inline => inline::apply(input)?,
             Pass::Interleave => interleave::apply(input)?,
+            Pass::InterleaveFairly => interleave::with_fairness(input)?,
+            Pass::BoundSpread(spread) => rebase::apply(input, spread)?,
             Pass::Contract => contract::apply(input)?,
             Pass::Count => count::apply(input)?,
         };

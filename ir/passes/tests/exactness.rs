@@ -57,6 +57,12 @@ fn interleave_is_exact_and_leaves_one_thread() {
 }
 
 #[test]
+fn interleave_keeps_endless_runs_and_their_fairness() {
+    let kinds = [Kind::Ltl { fair: false }, Kind::Ltl { fair: true }, Kind::Never];
+    check(&[Pass::Inline, Pass::InterleaveFairly], &kinds, Options::ALL);
+}
+
+#[test]
 fn the_monitors_of_deadlock_and_of_temporal_safety_are_exact() {
     check(&[Pass::Inline, Pass::MonitorDeadlock], &[Kind::DeadlockFree], Options::ALL);
     for kinds in [&[Kind::Ltl { fair: false }, Kind::Ltl { fair: true }][..], &[Kind::Never]] {

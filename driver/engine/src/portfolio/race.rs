@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::lemmas::Lemmas;
 use tribunal_plugin::Unknown;
-use tribunal_protocol::{Claimed, Job, Outcome, Search, Status, Stop, Trial};
+use tribunal_protocol::{Claimed, Job, Judgement, Outcome, Search, Status, Stop, Trial};
 
 use super::board::Board;
 use super::{Aim, Earlier, Portfolio, ranking, search};
@@ -22,6 +22,8 @@ use crate::trust::{self, Treatment};
 const RECHECK_TIME: Duration = Duration::from_secs(120);
 /// How often a backend that gave up starts again because others have found lemmas since.
 const MAX_RETRIES: u32 = 3;
+/// How long a proof that trusts a pass waits for the checks under way, one of which may need no such trust.
+const GRACE: Duration = Duration::from_secs(2);
 
 enum Stage {
     Searching(usize),
@@ -54,6 +56,8 @@ struct Contest<'a> {
     entries: Vec<Entry<'a>>,
     /// Nothing more is wanted of it.
     is_over: bool,
+    /// Until then, though it is over, the checks under way may better its answer.
+    grace: Option<Instant>,
 }
 
 pub struct Ended {
@@ -100,7 +104,7 @@ impl<'a> Race<'a> {
             lemmas.into_iter().for_each(|lemmas| _ = board.post(None, lemmas));
             (run, claimed)
         });
-        self.contests.push(Contest { question, aim, jobs, board, answer, entries, is_over: false });
+        self.contests.push(Contest { question, aim, jobs, board, answer, entries, is_over: false, grace: None });
         match earlier.filter(|(_, it)| matches!(trust::treatment(options, &it.evidence, None), Treatment::Check)) {
             Some((run, claimed)) => {
                 let time = limits.portion(2, RECHECK_TIME).time_left();
@@ -122,7 +126,12 @@ impl<'a> Race<'a> {
                     self.take(id, ticket, *finished);
                     self.review(id);
                 }
-                News::Tick => {}
+                News::Tick => {
+                    let is_due = |id: &usize| self.contests[*id].grace.is_some_and(|end| end <= Instant::now());
+                    Vec::from_iter(self.contest_of.values().copied().filter(is_due))
+                        .into_iter()
+                        .for_each(|id| self.cancel(id));
+                }
             }
         }
         Some(self.ended.pop_front())
@@ -139,8 +148,14 @@ impl<'a> Race<'a> {
 
     /// The question still ends, with whatever it has.
     pub fn cancel(&mut self, id: usize) {
-        self.contests[id].is_over = true;
-        self.contests[id].jobs.keys().for_each(|ticket| self.pool.stop(*ticket, Unknown::Cancelled.into()));
+        self.wind_up(id, None);
+    }
+
+    fn wind_up(&mut self, id: usize, grace: Option<Instant>) {
+        let contest = &mut self.contests[id];
+        (contest.is_over, contest.grace) = (true, grace);
+        let doomed = contest.jobs.iter().filter(|(_, stage)| grace.is_none() || !matches!(stage, Stage::Checking(..)));
+        doomed.for_each(|(ticket, _)| self.pool.stop(*ticket, Unknown::Cancelled.into()));
     }
 
     /// Starts each backend, the most promising first.
@@ -221,7 +236,7 @@ impl<'a> Race<'a> {
     }
 
     fn take(&mut self, id: usize, ticket: Ticket, finished: Finished) {
-        let Contest { jobs, answer: Answer { runs, .. }, is_over, .. } = &mut self.contests[id];
+        let Contest { jobs, answer: Answer { runs, .. }, is_over, grace, .. } = &mut self.contests[id];
         let (index, fallback, states) = match jobs.remove(&ticket).expect("every job is tracked") {
             Stage::Searching(index) => return self.take_search(id, index, finished),
             Stage::Checking(index, fallback, states) => (index, fallback, states),
@@ -238,8 +253,10 @@ impl<'a> Race<'a> {
             (Err(stop), _) if stop.status == Status::Rejected => {
                 Err(Stop::new(stop.status, format!("its evidence was rejected: {}", stop.reason)))
             }
+            (Ok(Outcome::Judged(judgement)), _) if !*is_over || grace.is_some() && !trusts_a_pass(&judgement) => {
+                Ok(Support::Checked(judgement.into()))
+            }
             _ if *is_over => Err(Unknown::Cancelled.into()),
-            (Ok(Outcome::Judged(judgement)), _) => Ok(Support::Checked(judgement.into())),
             (Ok(_), _) => Err(Stop::confused()),
             (Err(stop), Some(claimed)) if stop.status != Status::Crashed => {
                 Ok(Support::Unchecked(claimed, stop.reason))
@@ -307,12 +324,18 @@ impl<'a> Race<'a> {
     fn end(&mut self, id: usize, index: usize, ending: Result<Support, Stop>) {
         let Contest { answer, question, aim, .. } = &mut self.contests[id];
         answer.runs[index].end(ending);
-        if answer.runs[index].support.is_some() {
-            tracing::info!("{} settled {}", answer.runs[index].backend, question.name());
+        let Some(support) = &answer.runs[index].support else { return };
+        tracing::info!("{} settled {}", answer.runs[index].backend, question.name());
+        if *aim == Aim::Comparison {
             answer.winner.get_or_insert(index);
-            if *aim != Aim::Comparison {
-                self.cancel(id);
-            }
+        } else {
+            let may_be_bettered = matches!(support, Support::Checked(judgement) if trusts_a_pass(judgement));
+            answer.winner = Some(index);
+            self.wind_up(id, may_be_bettered.then(|| Instant::now() + GRACE));
         }
     }
+}
+
+fn trusts_a_pass(judgement: &Judgement) -> bool {
+    !judgement.checked.trusted_passes.is_empty()
 }
