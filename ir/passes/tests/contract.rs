@@ -4,17 +4,21 @@ use fastrand::Rng;
 use tribunal_generate::{Kind, Options};
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::{Action, Model, Sort, Task, validate_task};
-use tribunal_kernel::Limits;
-use tribunal_passes::{Pass, Route};
+use tribunal_kernel::{Failure, Limits};
+use tribunal_passes::{CarryError, Pass, Route};
 
 fn accepts(task: &Task, evidence: &Evidence) -> bool {
-    tribunal_kernel::check(task, evidence, &[], Limits::default()).is_ok()
+    match tribunal_kernel::check(task, evidence, &[], Limits::default()) {
+        Err(Failure::Undecided(reason)) => panic!("{reason}"),
+        outcome => outcome.is_ok(),
+    }
 }
 
 /// Whether the delta and its translation hold, for each seed.
 fn verdicts(choices: bool, prepare: impl Fn(&mut Rng, &mut Model)) -> Vec<(bool, bool)> {
     let options =
         Options { choices, free_initial_values: true, endings: true, end_locations: true, ..Options::default() };
+    let mut carried_runs = 0;
     let verdicts = (0..300).map(|seed| {
         let rng = &mut Rng::with_seed(seed);
         let mut model = tribunal_generate::model(rng, &options);
@@ -22,15 +26,24 @@ fn verdicts(choices: bool, prepare: impl Fn(&mut Rng, &mut Model)) -> Vec<(bool,
         let property = tribunal_generate::property(rng, &mut model, Kind::Delta);
         let route = Route::apply(Task { model, property }, &[Pass::Contract]).unwrap();
         assert_eq!(validate_task(route.task()), Ok(()), "seed {seed}");
-        for run in (0..6).filter_map(|_| tribunal_generate::walk(rng, route.task())) {
-            if let Some(carried) = accepts(route.task(), &run).then(|| route.carry_back(run).ok()).flatten() {
-                assert!(accepts(route.original(), &carried.evidence), "seed {seed}");
+        let runs = (0..6).filter_map(|_| tribunal_generate::walk(rng, route.task()));
+        for run in runs.filter(|run| accepts(route.task(), run)) {
+            match route.carry_back(run) {
+                Ok(carried) => {
+                    assert!(accepts(route.original(), &carried.evidence), "seed {seed}");
+                    carried_runs += 1;
+                }
+                // The original run has not ended where the translated one has.
+                Err(CarryError::RunGoesOn) => {}
+                Err(error) => panic!("seed {seed}: {error}"),
             }
         }
         let proof = Evidence::Exhaustion { states: 0 };
         (accepts(route.original(), &proof), accepts(route.task(), &proof))
     });
-    verdicts.collect()
+    let verdicts = verdicts.collect();
+    assert!(carried_runs > 0);
+    verdicts
 }
 
 #[test]

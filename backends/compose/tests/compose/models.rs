@@ -4,6 +4,7 @@ use fastrand::Rng;
 use tribunal_generate::{Kind, Options};
 use tribunal_ir::Task;
 use tribunal_ir::evidence::Evidence;
+use tribunal_kernel::Failure;
 use tribunal_syntax::Source;
 
 use crate::{decide, judge, verdicts};
@@ -33,7 +34,10 @@ fn summaries_agree_with_a_search_of_whole_stacks() {
     for seed in 0..300 {
         let task = random_task(seed);
         let holds = decide(&task).is_proof();
-        assert_eq!(judge(&task, &Evidence::Exhaustion { states: 0 }).is_ok(), holds, "seed {seed}");
+        match judge(&task, &Evidence::Exhaustion { states: 0 }) {
+            Err(Failure::Undecided(reason)) => panic!("seed {seed}: {reason}"),
+            outcome => assert_eq!(outcome.is_ok(), holds, "seed {seed}"),
+        }
         proofs += usize::from(holds);
     }
     assert!((30..280).contains(&proofs), "{proofs}");

@@ -14,7 +14,12 @@ fn compiled(name: &str, level: &str, (right, wrong): (&str, &str)) -> Option<Vec
     let options = ["-march=rv32imac", "-mabi=ilp32", "-ffreestanding", "-g", level, "-c", &format!("{name}.c")];
     let status = Command::new("riscv64-unknown-elf-gcc").args(options).current_dir(folder.path()).status();
     assert!(status.is_ok() || std::env::var_os("TRIBUNAL_REQUIRE_TOOLS").is_none(), "gcc for RISC-V is not installed");
-    status.ok().map(|_| sd(&read("sd"), folder.path()))
+    let Ok(status) = status else {
+        eprintln!("gcc for RISC-V is not installed, so nothing was compared");
+        return None;
+    };
+    assert!(status.success(), "gcc failed on {name}.c at {level}");
+    Some(sd(&read("sd"), folder.path()))
 }
 
 fn assert_proved_at_both_levels(name: &str, expected: &[&str]) {

@@ -21,7 +21,10 @@ pub fn task(seed: u64) -> Task {
 }
 
 pub fn holds(task: &Task) -> bool {
-    check(task, &Evidence::Exhaustion { states: 0 }).is_ok()
+    match check(task, &Evidence::Exhaustion { states: 0 }) {
+        Err(Failure::Undecided(reason)) => panic!("{reason}"),
+        outcome => outcome.is_ok(),
+    }
 }
 
 #[test]
