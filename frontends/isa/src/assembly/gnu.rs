@@ -180,7 +180,8 @@ impl Reader<'_> {
             }
             (".option", [option, ..]) => self.option(&spelled(option))?,
             (".attribute", [tag, [Token::Text(text)]]) if ["arch", "Tag_RISCV_arch", "5"].contains(&&*spelled(tag)) => {
-                self.options.compresses = is_compressed(&String::from_utf8_lossy(text))?;
+                self.options.compresses =
+                    is_compressed(&String::from_utf8_lossy(text), self.machine.memory.address_bits)?;
                 Item::Options(self.options)
             }
             _ if self.note(directive, arguments) => return Ok(()),
@@ -251,10 +252,10 @@ fn set(name: &str, value: &[Token], is_first: bool) -> Item {
     }
 }
 
-/// Whether an architecture such as `rv32i2p1_m2p0_c2p0` has compressed instructions.
-fn is_compressed(architecture: &str) -> Result<bool, String> {
+/// Whether an architecture such as `rv32i2p1_m2p0_c2p0` has compressed instructions. It must be of this width.
+fn is_compressed(architecture: &str, width: u32) -> Result<bool, String> {
     let refusal = |part| Err(format!("`.attribute arch` is not supported with `{part}`"));
-    let Some(rest) = architecture.strip_prefix("rv32") else { return refusal(architecture) };
+    let Some(rest) = architecture.strip_prefix(&format!("rv{width}")) else { return refusal(architecture) };
     let mut extensions = Vec::new();
     for part in rest.split('_') {
         let (letters, long) = part.split_at(part.find(['z', 's', 'x']).unwrap_or(part.len()));

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::expr::{self, Name, comma_list, expression, name, quoted, small_number};
 use crate::lexer::{Token, tokens};
 
-const SHARED_BY_RISC_V: (&str, &str) = ("include riscv;", include_str!("../../machines/riscv.isa"));
+const SHARED_BY_RISC_V: &str = include_str!("../../machines/riscv.isa");
 const MAX_REGISTERS: usize = 1024;
 const MAX_ADDRESS: u64 = i64::MAX as u64;
 
@@ -29,16 +29,36 @@ struct Parser<'s> {
 impl Machine {
     /// An error has the file's name and the position.
     pub fn parse(source: Source) -> Result<Machine, String> {
-        // What is included goes on one line, so that the file's own lines keep their numbers.
-        let (directive, shared) = SHARED_BY_RISC_V;
-        let shared = shared.lines().filter(|line| !line.starts_with("//")).join(" ");
-        let source = Source::new(source.name(), &source.text().replacen(directive, &shared, 1));
+        let source = with_included(&source).unwrap_or(source);
         let parsed = expr::cursor(&source).and_then(|cursor| Parser::new(cursor)?.items());
         match parsed {
             Ok(machine) => Ok(Machine { source, ..machine }),
             Err(diagnostic) => Err(crate::files::locate(&source, &diagnostic)),
         }
     }
+}
+
+/// The source with its first `include riscv;` replaced, if it has one.
+fn with_included(source: &Source) -> Option<Source> {
+    let (text, mut cursor) = (source.text(), expr::cursor(source).ok()?);
+    let tokens = std::iter::from_fn(|| (!cursor.at_end()).then(|| cursor.advance()));
+    let (first, _, last) =
+        tokens.tuple_windows().find(|(a, b, c)| [a.text, b.text, c.text] == ["include", "riscv", ";"])?;
+    // What is included goes on one line, so that the file's own lines keep their numbers.
+    let shared = on_one_line(SHARED_BY_RISC_V);
+    let breaks: String = text[first.start..last.end()].matches('\n').collect();
+    Some(Source::new(source.name(), &[&text[..first.start], &shared, &breaks, &text[last.end()..]].concat()))
+}
+
+/// The tokens without the comments. Those that touch still do.
+fn on_one_line(text: &str) -> String {
+    let (source, mut line) = (Source::new("", text), String::new());
+    let mut cursor = expr::cursor(&source).expect("a bundled description is short");
+    while !cursor.at_end() {
+        line.extend((cursor.peek().start > cursor.end()).then_some(' '));
+        line.push_str(cursor.advance().text);
+    }
+    line
 }
 
 fn word_sort(cursor: &mut Cursor, most: u32) -> Result<u32> {

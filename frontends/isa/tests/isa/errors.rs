@@ -124,6 +124,31 @@ fn a_fault_in_another_file_has_that_files_position() {
     }
 }
 
+#[test]
+fn an_include_is_found_by_its_tokens() {
+    let (folder, bundled) = (TempDir::new().unwrap(), include_str!("../../machines/rv32.isa"));
+    let lower = |description: &str| {
+        std::fs::write(folder.path().join("m.isa"), description).unwrap();
+        try_lower("machine \"m.isa\"; program { f: ret } delta d { call f; }", folder.path())
+    };
+    for directive in ["include  riscv ;", "// include riscv;\ninclude riscv;", "include // shared\nriscv;"] {
+        let description = bundled.replace("include riscv;", directive);
+        lower(&description).expect(directive);
+        let (error, line) = (lower(&format!("{description}frob;")).unwrap_err(), description.lines().count() + 1);
+        assert!(error.contains(&format!("m.isa:{line}:1: ")), "{error}");
+    }
+}
+
+#[test]
+fn an_architecture_has_the_machines_width() {
+    let text = |architecture: &str| {
+        let program = format!(".attribute arch, \"{architecture}\"\nf: ret");
+        format!("machine rv64; program {{\n{program}\n}} delta d {{ call f; }}")
+    };
+    try_lower(&text("rv64i2p1_m2p0_a2p1_c2p0"), &examples()).unwrap();
+    assert_refused(&text("rv32i2p1"), "not supported with `rv32i2p1`");
+}
+
 /// Cuts, repeats or replaces a few characters.
 fn damage(rng: &mut fastrand::Rng, text: &str) -> String {
     let mut characters: Vec<char> = text.chars().collect();
