@@ -80,11 +80,7 @@ impl<'s> Parser<'s> {
     }
 
     fn separated<T>(&mut self, separator: &str, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = vec![item(self)?];
-        while self.cursor.eat(separator) {
-            items.push(item(self)?);
-        }
-        Ok(items)
+        tribunal_syntax::separated(self, |parser| parser.cursor.eat(separator), item)
     }
 
     fn arguments<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {

@@ -2,7 +2,8 @@
 
 use tribunal_ir::IBig;
 
-use crate::{Comments, Diagnostic, MAX_DIGITS, Source, Token, TokenKind, one_line, split_number};
+use crate::lexer::MAX_DIGITS;
+use crate::{Comments, Diagnostic, Source, Token, TokenKind, one_line, split_number};
 
 /// How deep brackets, blocks and operators may nest. It bounds every recursion over syntax.
 pub const MAX_NESTING: usize = 256;
@@ -134,4 +135,17 @@ impl<'s> Cursor<'s> {
     pub fn leave(&mut self) {
         self.depth -= 1;
     }
+}
+
+/// One item or more, for as long as `eat_separator` takes a separator.
+pub fn separated<Parser, T, E>(
+    parser: &mut Parser,
+    eat_separator: impl Fn(&mut Parser) -> bool,
+    mut item: impl FnMut(&mut Parser) -> Result<T, E>,
+) -> Result<Vec<T>, E> {
+    let mut items = vec![item(parser)?];
+    while eat_separator(parser) {
+        items.push(item(parser)?);
+    }
+    Ok(items)
 }

@@ -8,9 +8,9 @@ mod numbers;
 mod source;
 
 pub use constants::Overrides;
-pub use cursor::{Cursor, MAX_NESTING, MAX_SOURCE_BYTES};
+pub use cursor::{Cursor, MAX_NESTING, MAX_SOURCE_BYTES, separated};
 pub use interval::Interval;
-pub use lexer::{Comments, MAX_DIGITS, Token, TokenKind, one_line, split_number};
+pub use lexer::{Comments, Token, TokenKind, one_line, split_number};
 pub use numbers::{Facts, Number};
 pub use source::{Diagnostic, Source};
 

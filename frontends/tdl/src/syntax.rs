@@ -162,11 +162,7 @@ impl<'s> Reader<'s> {
 
     /// One or more items.
     pub fn separated<T>(&mut self, separator: &str, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = vec![item(self)?];
-        while self.cursor.eat(separator) {
-            items.push(item(self)?);
-        }
-        Ok(items)
+        tribunal_syntax::separated(self, |parser| parser.cursor.eat(separator), item)
     }
 
     /// Any number of operands, between brackets.

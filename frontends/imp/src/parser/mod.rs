@@ -129,12 +129,8 @@ impl<'s> Parser<'s> {
     }
 
     /// One item or more, between commas.
-    fn several<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = vec![item(self)?];
-        while self.cursor.eat(",") {
-            items.push(item(self)?);
-        }
-        Ok(items)
+    fn several<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        tribunal_syntax::separated(self, |parser| parser.cursor.eat(","), item)
     }
 
     /// Labels and the names of properties may be keywords.

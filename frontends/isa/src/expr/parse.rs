@@ -59,15 +59,8 @@ pub fn small_number(cursor: &mut Cursor, least: u64, most: u64) -> Result<u64> {
     number.ok_or_else(|| token.error(format!("this number must be from {least} to {most}")))
 }
 
-pub fn comma_list<'s, T>(
-    cursor: &mut Cursor<'s>,
-    mut item: impl FnMut(&mut Cursor<'s>) -> Result<T>,
-) -> Result<Vec<T>> {
-    let mut items = vec![item(cursor)?];
-    while cursor.eat(",") {
-        items.push(item(cursor)?);
-    }
-    Ok(items)
+pub fn comma_list<'s, T>(cursor: &mut Cursor<'s>, item: impl FnMut(&mut Cursor<'s>) -> Result<T>) -> Result<Vec<T>> {
+    tribunal_syntax::separated(cursor, |cursor| cursor.eat(","), item)
 }
 
 pub fn sort(cursor: &mut Cursor) -> Result<Sort> {

@@ -263,12 +263,8 @@ impl<'s> Parser<'s> {
     }
 
     /// One or more, with commas between.
-    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = vec![item(self)?];
-        while self.tokens.eat(",") {
-            items.push(item(self)?);
-        }
-        Ok(items)
+    fn list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        tribunal_syntax::separated(self, |parser| parser.tokens.eat(","), item)
     }
 
     fn refuse_taken(&self, name: Token) -> Result<()> {
