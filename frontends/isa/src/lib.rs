@@ -4,6 +4,7 @@ mod assembly;
 mod axioms;
 mod delta;
 mod elf;
+mod evaluated;
 mod expr;
 mod facts;
 mod files;

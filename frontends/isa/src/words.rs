@@ -1,12 +1,11 @@
 //! Building bit-vector terms without the clutter that decoding leaves, such as `x + 0`.
 
 use rustc_hash::FxHashMap;
+use tribunal_ir::logic::linear::number;
 use tribunal_ir::{IBig, Op, Sort, TermId, Terms, Value};
 
 pub trait Words {
     fn width(&self, term: TermId) -> Option<u32>;
-    /// The value of an integer constant, or the unsigned value of a constant word.
-    fn number(&self, term: TermId) -> Option<IBig>;
     fn small(&self, term: TermId) -> Option<u64>;
     /// A binary operator on two words of one width.
     fn word(&mut self, op: Op, a: TermId, b: TermId) -> TermId;
@@ -27,16 +26,8 @@ impl Words for Terms {
         if let Sort::BitVec(width) = self.sort(term) { Some(*width) } else { None }
     }
 
-    fn number(&self, term: TermId) -> Option<IBig> {
-        match self.as_const(term)? {
-            Value::Int(value) => Some(value.clone()),
-            Value::Bits(bits) => Some(bits.unsigned()),
-            _ => None,
-        }
-    }
-
     fn small(&self, term: TermId) -> Option<u64> {
-        self.number(term)?.try_into().ok()
+        number(self, term)?.try_into().ok()
     }
 
     fn word(&mut self, op: Op, a: TermId, b: TermId) -> TermId {
@@ -125,43 +116,4 @@ impl Words for Terms {
 /// A sort as the source writes it.
 pub fn spell(sort: &Sort) -> String {
     if let Sort::BitVec(width) = sort { format!("u{width}") } else { sort.to_string() }
-}
-
-/// Says that `test` holds of some part of the roots that is evaluated: only the branch that is taken is, and only an
-/// operand that the others leave the result to.
-pub fn wherever(
-    terms: &mut Terms,
-    roots: &[TermId],
-    mut test: impl FnMut(&mut Terms, &Op, &[TermId]) -> Option<TermId>,
-) -> TermId {
-    let mut found: FxHashMap<TermId, TermId> = FxHashMap::default();
-    for term in terms.subterms(roots.iter().copied()) {
-        let (op, operands) = (terms.op(term).clone(), terms.operands(term).to_vec());
-        let mut ways = Vec::from_iter(test(terms, &op, &operands));
-        for (position, operand) in operands.iter().enumerate().filter(|(_, it)| found[it] != Terms::FALSE) {
-            ways.push(if let (Op::ForallIn(_), 2) = (&op, position) {
-                let never = terms.not(found[operand]);
-                let nowhere = terms.apply(op.clone(), &[operands[0], operands[1], never]);
-                terms.not(nowhere)
-            } else {
-                let is_evaluated = decides(terms, &op, &operands, position);
-                terms.and([is_evaluated, found[operand]])
-            });
-        }
-        found.insert(term, terms.or(ways));
-    }
-    terms.or(roots.iter().map(|root| found[root]))
-}
-
-/// Says that the other operands leave the result to the one at this position.
-pub fn decides(terms: &mut Terms, op: &Op, operands: &[TermId], position: usize) -> TermId {
-    let others = operands[..position].iter().chain(&operands[position + 1..]).copied();
-    let settles = match (op, position) {
-        (Op::And, _) => return terms.and(others),
-        (Op::Ite, 1) => return operands[0],
-        (Op::Or, _) => terms.or(others),
-        (Op::Ite, 2) => operands[0],
-        _ => Terms::FALSE,
-    };
-    terms.not(settles)
 }

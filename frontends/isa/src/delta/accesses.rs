@@ -7,8 +7,9 @@ use tribunal_ir::{IBig, Op, TermId, Terms};
 use super::claim::Area;
 use super::loads;
 use super::values::Value;
+use crate::evaluated::wherever;
 use crate::machine::Effect;
-use crate::words::{Words, wherever};
+use crate::words::Words;
 
 pub type Accesses = Vec<Access>;
 

@@ -9,9 +9,10 @@ use super::claim::{Stated, in_areas};
 use super::fixed::Fixed;
 use super::flow::{Flow, Instruction, MAIN, Node, cases};
 use super::{Draft, Setting, goal, is_load};
+use crate::evaluated::wherever;
 use crate::finish::assign;
 use crate::machine::{Effect, ones};
-use crate::words::{Words, wherever};
+use crate::words::Words;
 
 /// Where the code lies in the model.
 pub struct Code {

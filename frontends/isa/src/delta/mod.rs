@@ -4,6 +4,7 @@ mod accesses;
 mod arguments;
 mod build;
 mod claim;
+mod cuts;
 mod devices;
 mod fixed;
 mod flow;
@@ -13,9 +14,9 @@ mod hints;
 mod lists;
 mod location;
 mod names;
+mod notes;
 mod passed;
 mod slots;
-mod stray;
 mod targets;
 mod values;
 
@@ -95,7 +96,7 @@ pub fn lower(setting: Setting, position: usize, warnings: &mut Vec<Diagnostic>) 
     let has_cells = draft.addresses_are_constant(&flow, &mut stated, &mut earlier);
     let code = build::add_code(&mut draft, &flow, &fixed, &stated, has_cells);
     let (mut claim, mut assumptions, notes) = goal::add_claim(&mut draft, &flow, &code, &fixed, &stated, &earlier);
-    stray::add_cut(&mut draft, &flow, &code, &fixed, &stated);
+    cuts::add_cut(&mut draft, &flow, &code, &fixed, &stated);
     let globals = draft.globals(&mut claim, &mut assumptions, has_cells);
     let property =
         Property { span: source.span(delta.name.extent.start), notes, ..Property::new(&delta.name.text, claim) };

@@ -6,8 +6,9 @@ use tribunal_ir::{Op, TermId, Terms};
 
 use super::Draft;
 use super::claim::{Area, Stated};
+use crate::evaluated::decides;
 use crate::finish::variable;
-use crate::words::{Words, decides};
+use crate::words::Words;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reads {

@@ -1,5 +1,6 @@
 //! What operators, casts and built-in functions mean on words and on integers.
 
+use tribunal_ir::logic::linear::number;
 use tribunal_ir::number_ops::{BitTest, UnsignedAbs};
 use tribunal_ir::{IBig, MAX_BIT_WIDTH, Op, Sort, TermId};
 use tribunal_syntax::Diagnostic;
@@ -11,7 +12,7 @@ use crate::words::Words;
 impl Elaborator<'_> {
     pub(super) fn unary(&mut self, symbol: char, operand: TermId, extent: &Extent) -> Result<TermId> {
         let is_integer = *self.terms.sort(operand) == Sort::Int;
-        Ok(match (symbol, self.terms.number(operand)) {
+        Ok(match (symbol, number(self.terms, operand)) {
             ('!', _) => self.coerce(operand, &Sort::Bool, extent).map(|it| self.terms.not(it))?,
             ('-', _) if is_integer => self.terms.apply(Op::Neg, &[operand]),
             (_, Some(value)) if is_integer => self.terms.int(!value),
@@ -37,7 +38,7 @@ impl Elaborator<'_> {
         let are_integers = [a, b].iter().all(|operand| *self.terms.sort(*operand) == Sort::Int);
         if let Some(term) = (are_integers && sign.is_none()).then(|| self.on_integers(symbol, a, b)).flatten() {
             let is_huge =
-                self.terms.number(term).is_some_and(|it| it.unsigned_abs().bit_len() > MAX_BIT_WIDTH as usize);
+                number(self.terms, term).is_some_and(|it| it.unsigned_abs().bit_len() > MAX_BIT_WIDTH as usize);
             return if is_huge { Err(Diagnostic::at(extent.clone(), "this number is too large")) } else { Ok(term) };
         }
         let op = match (symbol, sign) {
@@ -79,7 +80,7 @@ impl Elaborator<'_> {
             "<" => Op::Lt,
             "<=" => Op::Le,
             _ => {
-                let (a, b) = (self.terms.number(a)?, self.terms.number(b)?);
+                let (a, b) = (number(self.terms, a)?, number(self.terms, b)?);
                 let distance = u16::try_from(&b).ok().map(usize::from);
                 return Some(self.terms.int(match symbol {
                     "&" => a & b,

@@ -8,7 +8,8 @@ use tribunal_ir::{Op, Rewriter, Sort, TermId, Terms};
 
 use super::{Elaborator, Name, Recursion};
 use crate::Result;
-use crate::words::{Words, wherever};
+use crate::evaluated::wherever;
+use crate::words::Words;
 
 #[derive(Default)]
 pub struct Tables {

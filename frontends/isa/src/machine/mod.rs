@@ -5,6 +5,7 @@ mod effect;
 mod parse;
 
 use rustc_hash::FxHashMap;
+use tribunal_ir::logic::linear::number;
 use tribunal_ir::{IBig, TermId, Terms};
 use tribunal_syntax::{Diagnostic, Source};
 
@@ -14,7 +15,6 @@ use crate::Result;
 use crate::expr::{Definitions, Elaborator, Expr, Name, Names};
 use crate::lexer::{Syntax, Token};
 use crate::memory::Memory;
-use crate::words::Words;
 
 pub const BUILT_IN: [(&str, &str); 3] = [
     ("rv32", include_str!("../../machines/rv32.isa")),
@@ -204,7 +204,7 @@ impl Machine {
     pub fn convert(&self, conversion: &Expr, operand: (usize, i64), here: u64) -> Result<i64, String> {
         let (mut terms, names) = (Terms::default(), OperandNames { machine: self, operands: &[operand], here });
         let term = Elaborator::new(&mut terms, &names, &self.definitions).term(conversion);
-        let value = term.and_then(|term| wrapped(terms.number(term)).ok_or_else(|| conversion.error("not a number")));
+        let value = term.and_then(|term| wrapped(number(&terms, term)).ok_or_else(|| conversion.error("not a number")));
         value.map_err(|fault| self.fault(fault))
     }
 
@@ -216,7 +216,8 @@ impl Machine {
         let (mut terms, names) = (Terms::default(), OperandNames { machine: self, operands: &[], here });
         let (name, argument) = (Name { text: function.to_owned(), extent: 0..0 }, terms.int(argument));
         let term = Elaborator::new(&mut terms, &names, &self.definitions).apply(&name, vec![argument]);
-        wrapped(terms.number(term.map_err(|fault| self.fault(fault))?)).ok_or(format!("`%{function}` gives no number"))
+        wrapped(number(&terms, term.map_err(|fault| self.fault(fault))?))
+            .ok_or(format!("`%{function}` gives no number"))
     }
 }
 

@@ -1,6 +1,10 @@
-//! Loads that see an arbitrary value, since they point into fixed memory that the model does not state.
+//! Cuts that no rule enters, whose invariants mark the runs that rest on an arbitrary value.
 //!
-//! They cannot make a false delta hold, so proofs ignore them. But a run with one refutes nothing.
+//! - `stray load`: a load points into fixed memory that the model does not state.
+//! - `load from the frame`: a pointer that the caller gave leads into the routine's own frame.
+//! - `buffer in the frame`: `post` reads a buffer that lies in that frame.
+//!
+//! Proofs ignore these cuts. But a run that breaks one of their invariants refutes nothing.
 
 use std::ops::Range;
 
@@ -18,7 +22,7 @@ const REASON: &str = "it reads code or read-only data through a pointer that was
 const OWN_FRAME: &str = "a pointer that the caller gave leads into the routine's own frame";
 const IN_FRAME: &str = "`post` reads a buffer that lies in the routine's own frame";
 
-/// Adds a cut that no rule enters. Its invariants say that neither the code nor the claim makes such a load.
+/// Adds `stray load`, for the code and the claim, and `load from the frame`.
 pub fn add_cut(draft: &mut Draft, flow: &Flow, code: &Code, fixed: &Fixed, stated: &Stated) {
     let (model, main, tables) = (&mut draft.model, code.procedures[MAIN], fixed.stated());
     let mut readers = vec![
@@ -46,7 +50,7 @@ pub fn add_cut(draft: &mut Draft, flow: &Flow, code: &Code, fixed: &Fixed, state
     add(model, main, "load from the frame", OWN_FRAME, invariants);
 }
 
-/// The same for a run that ends with `is_outside` false: its claim rests on what lay in the routine's frame.
+/// Adds `buffer in the frame`, for a run that ends with `is_outside` false: its claim rests on what lay in the routine's frame.
 pub fn add_cut_for_frame(draft: &mut Draft, code: &Code, returned: LocationId, is_outside: TermId) {
     let terms = &mut draft.model.terms;
     let has_returned = terms.at(ThreadId::new(0), returned);
