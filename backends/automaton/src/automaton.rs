@@ -4,7 +4,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_ir::{Evaluator, IBig, Op, TermId, Terms, Value, VarId};
 
-use crate::context::{Context, NEXT, Result, is_arithmetic};
+use crate::context::{Context, NEXT, Result};
+use crate::session::is_arithmetic;
 
 /// A place with a set of states: a location, the entry or the exit of a procedure, or [`ERROR`].
 pub type PointId = usize;

@@ -8,8 +8,9 @@ use tribunal_symbolic::free_variables;
 
 use crate::automaton::{Automaton, ERROR, EdgeId, PointId};
 use crate::blocks::{Graph, Role};
-use crate::context::{Context, Result, Session, Stop, wrong_model};
+use crate::context::{Context, Result, Stop};
 use crate::lower::{self, Cells};
+use crate::session::{Session, wrong_model};
 
 pub struct Exchange<'a> {
     model: &'a Model,

@@ -5,8 +5,9 @@
 //! an invariant holds for every index, as each is chosen by some run.
 
 use itertools::Itertools;
+use tribunal_ir::logic::step::fresh;
 use tribunal_ir::{Op, Sort, TermId, Terms};
-use tribunal_symbolic::{Linear, free_variables, fresh_variable};
+use tribunal_symbolic::{Linear, free_variables};
 
 use crate::automaton::{Automaton, ERROR, Edge, PointId};
 use crate::context::Context;
@@ -17,7 +18,7 @@ pub fn with_index(cx: &mut Context, automaton: &Automaton) -> Option<Automaton> 
     if !automaton.is_linear() || keys.iter().all(Option::is_none) {
         return None;
     }
-    let index = fresh_variable(&mut cx.terms, "k", Sort::Int);
+    let index = fresh(&mut cx.terms, "k", Sort::Int);
     let edges = automaton.edges.iter().cloned().zip(keys).map(|(mut edge, key)| {
         if let Some(key) = key {
             let chosen = cx.terms.equal(index, key);

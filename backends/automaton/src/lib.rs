@@ -17,6 +17,7 @@ mod picture;
 mod proof;
 pub mod refine;
 mod schedule;
+mod session;
 mod squared;
 mod technique;
 mod termination;
@@ -24,8 +25,9 @@ mod trace;
 mod unwrapped;
 
 pub use automaton::{Automaton, Derivation, ERROR, Edge, EdgeId, Firing, PointId};
-pub use context::{Context, NEXT, Result, Session, Stop, pairing, wrong_model};
+pub use context::{Context, NEXT, Result, Stop, pairing};
 pub use decide::{decide, features};
 pub use deep::{Unrolling, Walker};
 pub use guess::Guesser;
+pub use session::{Session, wrong_model};
 pub use technique::{Branch, Entry, Findings, Outcome, Plan, Technique};

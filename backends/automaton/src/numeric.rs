@@ -5,9 +5,10 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use tribunal_ir::logic::step::fresh;
 use tribunal_ir::number_ops::{BitTest, DivEuclid};
 use tribunal_ir::{Bits, IBig, Op, Rewriter, Sort, TermId, Terms, Value};
-use tribunal_symbolic::{Linear, fresh_variable, gcd, normalise};
+use tribunal_symbolic::{Linear, gcd, normalise};
 
 use crate::automaton::{Automaton, Derivation, Edge};
 use crate::context::Context;
@@ -183,7 +184,7 @@ impl Translation {
 
     fn declare(&mut self, terms: &mut Terms, word: TermId) -> TermId {
         let name = terms.variable(terms.as_var(word).expect("it is a variable").1).name.clone();
-        let number = fresh_variable(terms, &name, Sort::Int);
+        let number = fresh(terms, &name, Sort::Int);
         self.pair(terms, word, number);
         number
     }
@@ -347,7 +348,7 @@ mod tests {
         let mut translated = 0;
         for seed in 0..600 {
             let (terms, rng, is_signed) = (&mut Terms::default(), &mut fastrand::Rng::with_seed(seed), seed % 2 == 0);
-            let leaves = ["x", "y"].map(|name| fresh_variable(terms, name, Sort::BitVec(4)));
+            let leaves = ["x", "y"].map(|name| fresh(terms, name, Sort::BitVec(4)));
             let (root, (others, atoms, words)) = (word(terms, rng, leaves, 2), Default::default());
             let mut it = Translation { votes: [(4, i64::from(is_signed))].into_iter().collect(), others, atoms, words };
             let parts = terms.subterms([root, leaves[0], leaves[1]]);

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tribunal_ir::evidence::{Invariant, Summary};
+use tribunal_ir::logic::step::fresh;
 use tribunal_ir::{Id, Model, Op, ProcedureId, Rewriter, Scope, Sort, TermId, Terms};
-use tribunal_symbolic::{Constraint, Relation, conjuncts, free_variables, fresh_variable, project};
+use tribunal_symbolic::{Constraint, Relation, conjuncts, free_variables, project};
 
 use crate::automaton::{Automaton, ERROR, EdgeId};
 use crate::blocks::{BlockId, Case, Graph, Role, Sliced};
-use crate::context::{Context, Result, Session, Stop};
+use crate::context::{Context, Result, Stop};
 use crate::lower::Vocabulary;
+use crate::session::Session;
 
 /// For each point, what the proof says of it.
 pub fn labels(
@@ -166,7 +168,7 @@ pub fn state(
     let mut proof = Invariant { terms: Terms::with_variables_of(&model.terms), ..Invariant::default() };
     let terms = &mut proof.terms;
     let mut rewriter = Rewriter::default();
-    let bound = index.map(|_| fresh_variable(terms, "k", Sort::Int));
+    let bound = index.map(|_| fresh(terms, "k", Sort::Int));
     for cell in free_variables(&cx.terms, labels.iter().copied()) {
         let meaning = if index == Some(cell) { bound } else { vocabulary.cells.meaning(terms, cell) };
         rewriter.set(cell, meaning.expect("labels read only the variables of points"));

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use tracing::{debug, trace};
 
 use crate::automaton::{Automaton, ERROR};
-use crate::context::{Context, Result, Session, Stop};
+use crate::context::{Context, Result, Stop};
 use crate::exchange::Exchange;
+use crate::session::Session;
 use crate::technique::{Branch, Entry, Findings, Outcome, Plan, Technique};
 
 /// How often in a row the solver may fail a technique before that is dropped.

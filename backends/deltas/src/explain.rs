@@ -5,7 +5,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_ir::solver::Answer;
 use tribunal_ir::symbolic::State;
-use tribunal_ir::{LocationId, Op, RuleId, Scope, TermId, Terms, VarId, text};
+use tribunal_ir::{LocationId, RuleId, TermId, Terms, VarId, text};
 
 use crate::flow::Writes;
 use crate::script::Duty;
@@ -115,11 +115,6 @@ fn doubt(answer: &Answer) -> String {
 }
 
 pub fn show(terms: &Terms, term: TermId) -> String {
-    let names = |op: &Op| match op {
-        Op::Var(Scope::Entry, var) => Some(format!("old({})", terms.variable(*var).name)),
-        Op::Var(_, var) => Some(terms.variable(*var).name.clone()),
-        _ => None,
-    };
-    let text = text::infix(terms, term, &names);
+    let text = text::infix(terms, term, &|op| text::declared_name(terms, op));
     text.char_indices().nth(MAX_FORMULA_CHARS).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
 }

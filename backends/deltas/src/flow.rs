@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tribunal_ir::{Action, LocationId, Model, ProcedureId, RuleId, Table, VarId};
+use tribunal_ir::flow::{site_of, targets};
+use tribunal_ir::{LocationId, Model, ProcedureId, RuleId, Table, VarId};
 
 const SHORT_ENDING: usize = 6;
 
@@ -22,12 +23,7 @@ pub type Writes = BTreeMap<VarId, RuleId>;
 type Visits = Table<LocationId, Option<(usize, usize)>>;
 
 fn successors(model: &Model, rules: &[RuleId]) -> Vec<LocationId> {
-    let targets = |rule: &RuleId| match model.rules[*rule].movers[0].action {
-        Action::Goto(target) => [Some(target), None],
-        Action::Call { site, .. } => model.call_site(site).map_or([None; 2], |site| [Some(site.resume), site.handler]),
-        Action::Return { .. } | Action::Exit => [None; 2],
-    };
-    rules.iter().flat_map(targets).flatten().collect()
+    rules.iter().flat_map(|rule| targets(model, &model.rules[*rule].movers[0])).collect()
 }
 
 fn visit(model: &Model, edges: &Table<LocationId, Vec<LocationId>>) -> Visits {
@@ -82,7 +78,8 @@ impl<'m> Flow<'m> {
     /// easier to finish one by one.
     pub fn is_near_end(&self, mut at: LocationId) -> bool {
         for _ in 0..SHORT_ENDING {
-            if self.is_head(at) || self.rules_at[at].iter().any(|rule| self.site_of(*rule).is_some()) {
+            let calls = |rule: &RuleId| site_of(self.model, &self.model.rules[*rule].movers[0]).is_some();
+            if self.is_head(at) || self.rules_at[at].iter().any(calls) {
                 return false;
             }
             let mut next = successors(self.model, &self.rules_at[at]);
@@ -110,7 +107,7 @@ impl<'m> Flow<'m> {
                 continue;
             }
             let rule = &self.model.rules[id];
-            let site = self.site_of(id);
+            let site = site_of(self.model, &rule.movers[0]);
             let received = site.iter().flat_map(|site| site.receivers.iter().copied());
             for var in rule.assignments.iter().map(|assignment| assignment.var).chain(received) {
                 writes.entry(var).or_insert(id);
@@ -138,10 +135,5 @@ impl<'m> Flow<'m> {
             }
         }
         writes
-    }
-
-    fn site_of(&self, rule: RuleId) -> Option<&'m tribunal_ir::CallSite> {
-        let Action::Call { site, .. } = self.model.rules[rule].movers[0].action else { return None };
-        self.model.call_site(site)
     }
 }

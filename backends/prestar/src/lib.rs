@@ -2,11 +2,13 @@
 //!
 //! `search` has the algorithm, over any `domain`: `counters` for nets, `threads` for multisets of
 //! threads under constraints, `trees` for those that hold terms, and `indexed` for arrays of processes.
-//! `schedule` runs it with and without widening, beside a forward run.
+//! `multisets` has what the last three share. `schedule` runs the search with and without widening,
+//! beside a forward run.
 
 mod counters;
 mod domain;
 mod indexed;
+mod multisets;
 mod pruning;
 mod schedule;
 mod search;

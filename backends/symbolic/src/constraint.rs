@@ -3,7 +3,8 @@
 use tribunal_ir::number_ops::DivEuclid;
 use tribunal_ir::{IBig, Op, Sort, TermId, Terms, Value};
 
-use crate::{Comparison, Linear, gcd, nearest_residue, residue};
+use crate::linear::residue;
+use crate::{Comparison, Linear, gcd, nearest_residue};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Relation {

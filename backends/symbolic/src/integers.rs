@@ -4,7 +4,8 @@ use itertools::Itertools;
 use tribunal_ir::number_ops::Abs;
 use tribunal_ir::{EvalError, IBig, TermId, Terms};
 
-use crate::{Constraint, Linear, Relation, Valuation, gcd, residue};
+use crate::linear::residue;
+use crate::{Constraint, Linear, Relation, Valuation, gcd};
 
 /// `weight * x` is at least, or at most, `limit`.
 struct Bound {

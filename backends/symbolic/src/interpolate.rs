@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
+use tribunal_ir::logic::step::fresh;
 use tribunal_ir::solver::{Answer, Solver, SolverError};
 use tribunal_ir::{IBig, Op, RBig, Sort, TermId, Terms, Value};
 
-use crate::{Comparison, Constraint, Linear, Relation, Sign, fresh_variable, gcd};
+use crate::{Comparison, Constraint, Linear, Relation, Sign, gcd};
 
 /// The most regions that one interpolant is fitted to.
 const MAX_REGIONS: usize = 8;
@@ -87,7 +88,7 @@ impl<'s> Interpolator<'s> {
         }
         let needed = own.len() + regions.iter().map(Vec::len).sum::<usize>();
         while self.multipliers.len() < needed {
-            self.multipliers.push(fresh_variable(terms, "multiplier", Sort::Real));
+            self.multipliers.push(fresh(terms, "multiplier", Sort::Real));
         }
         let zero = real(terms, &IBig::ZERO);
         let mut conditions = self.multipliers[..needed].iter().map(|factor| terms.at_most(zero, *factor)).collect_vec();

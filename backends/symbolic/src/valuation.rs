@@ -1,8 +1,9 @@
 //! Values for variables, and through them for terms.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tribunal_ir::logic::step::fresh;
 use tribunal_ir::solver::{Solver, SolverError};
-use tribunal_ir::{EvalError, Evaluator, IBig, Op, Scope, Sort, TermId, Terms, Value};
+use tribunal_ir::{EvalError, Evaluator, IBig, Op, Scope, TermId, Terms, Value};
 
 /// The variables in `roots` that no quantifier there binds, as terms, in order of id.
 pub fn free_variables(terms: &Terms, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
@@ -11,11 +12,6 @@ pub fn free_variables(terms: &Terms, roots: impl IntoIterator<Item = TermId>) ->
     let bound: FxHashSet<_> = binders.filter_map(|term| Some((Scope::Shared, terms.op(*term).variable()?))).collect();
     found.retain(|term| terms.as_var(*term).is_some_and(|variable| !bound.contains(&variable)));
     found
-}
-
-pub fn fresh_variable(terms: &mut Terms, name: &str, sort: Sort) -> TermId {
-    let variable = terms.declare(name, sort);
-    terms.var(variable)
 }
 
 pub(crate) fn is_quantifier(op: &Op) -> bool {
@@ -87,7 +83,7 @@ impl Valuation {
 
     /// A new variable with the value of `term`.
     pub(crate) fn stand_in(&mut self, terms: &mut Terms, term: TermId) -> Result<TermId, EvalError> {
-        let variable = fresh_variable(terms, "some", terms.sort(term).clone());
+        let variable = fresh(terms, "some", terms.sort(term).clone());
         let value = self.value(terms, term)?;
         self.set(variable, value);
         Ok(variable)

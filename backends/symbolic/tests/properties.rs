@@ -2,9 +2,10 @@
 
 use fastrand::Rng;
 use itertools::Itertools;
+use tribunal_ir::logic::step::fresh;
 use tribunal_ir::solver::{Answer, Solver, SolverError, Solvers};
 use tribunal_ir::{Op, RBig, Rewriter, Sort, TermId, Terms, Value};
-use tribunal_symbolic::{Interpolator, Valuation, free_variables, fresh_variable, implicant, normalise, project};
+use tribunal_symbolic::{Interpolator, Valuation, free_variables, implicant, normalise, project};
 use tribunal_z3::Z3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,8 +46,8 @@ impl Case {
         };
         let array =
             if theory == Theory::Vectors { Sort::vector(3, Sort::Int) } else { Sort::array(Sort::Int, Sort::Int) };
-        let numbers = (0..4).map(|_| fresh_variable(&mut terms, "x", number.clone())).collect();
-        let arrays = (0..2).map(|_| fresh_variable(&mut terms, "a", array.clone())).collect();
+        let numbers = (0..4).map(|_| fresh(&mut terms, "x", number.clone())).collect();
+        let arrays = (0..2).map(|_| fresh(&mut terms, "a", array.clone())).collect();
         Case { terms, rng: Rng::with_seed(seed), solver: Z3.open().unwrap(), theory, numbers, arrays }
     }
 

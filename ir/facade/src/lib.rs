@@ -5,6 +5,8 @@
 //! from any source. [`text::print`]`(&program)` and [`text::parse`]`(file_name, text)` convert to
 //! and from `.tir` files.
 
+#[doc(hidden)]
+pub mod flow;
 pub mod lemmas;
 mod liveness;
 mod shape;

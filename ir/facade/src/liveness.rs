@@ -70,6 +70,9 @@ impl Liveness {
     }
 
     /// Those that some path from here reads, in no order.
+    ///
+    /// Unlike [`Liveness::is_live`], it leaves out those that are live only as part of `always`, and yields
+    /// nothing past `MAX_PAIRS`.
     pub fn live_at(&self, location: LocationId) -> impl Iterator<Item = VarId> {
         self.at.iter().flat_map(move |live| &live[location]).copied()
     }

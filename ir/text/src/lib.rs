@@ -8,7 +8,7 @@ mod print;
 mod token;
 
 pub use dot::{dot, dot_label};
-pub use infix::{TUPLE, c_expression, infix};
+pub use infix::{TUPLE, c_expression, declared_name, infix};
 pub use parse::{ParseError, parse};
 pub use print::print;
 

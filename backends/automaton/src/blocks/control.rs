@@ -13,7 +13,8 @@ use tribunal_ir::{Sort, TermId, Terms};
 use super::counters::{Labels, control_variables, is_set, labels};
 use super::{BlockId, Extent, Graph, Origin, Point, Role, Sliced, Traversal, reduce};
 use crate::automaton::{ERROR, Edge, PointId};
-use crate::context::{Context, Result, Session, pairing};
+use crate::context::{Context, Result, pairing};
+use crate::session::Session;
 
 const MAX_CASES: usize = 600;
 /// A variable is data rather than control if it helps one edge to more outcomes than this.

@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use tribunal_ir::logic::step::fresh;
 use tribunal_ir::{Op, Rewriter, Sort, TermId, Terms};
-use tribunal_symbolic::{Definitions, conjuncts, free_variables, fresh_variable, normalise};
+use tribunal_symbolic::{Definitions, conjuncts, free_variables, normalise};
 
 use super::{Block, Origin};
 use crate::context::{Context, pairing};
@@ -40,7 +41,7 @@ fn name_counterexamples(terms: &mut Terms, parts: &mut [TermId], choices: &mut V
     for part in parts {
         let (Op::Not, &[denied]) = (terms.op(*part), terms.operands(*part)) else { continue };
         let (&Op::ForallIn(var), &[lo, hi, body]) = (terms.op(denied), terms.operands(denied)) else { continue };
-        let (bound, instance) = (terms.var(var), fresh_variable(terms, "instance", terms.sort(lo).clone()));
+        let (bound, instance) = (terms.var(var), fresh(terms, "instance", terms.sort(lo).clone()));
         let (at_most, less) = if *terms.sort(lo) == Sort::Int { (Op::Le, Op::Lt) } else { (Op::BvUle, Op::BvUlt) };
         let fails = [terms.apply(at_most, &[lo, bound]), terms.apply(less, &[bound, hi]), terms.not(body)];
         let fails = terms.and(fails);

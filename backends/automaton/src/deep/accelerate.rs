@@ -1,11 +1,13 @@
 //! Acceleration: one edge for any number of rounds of a path that adds constants to variables.
 
 use itertools::Itertools;
+use tribunal_ir::logic::step::fresh;
 use tribunal_ir::{IBig, Op, Rewriter, Sort, TermId, Terms};
-use tribunal_symbolic::{Constraint, Definitions, Linear, Relation, Valuation, fresh_variable, implicant, normalise};
+use tribunal_symbolic::{Constraint, Definitions, Linear, Relation, Valuation, implicant, normalise};
 
 use crate::automaton::{Automaton, Edge, EdgeId};
-use crate::context::{Context, NEXT, Result, Session, pairing};
+use crate::context::{Context, NEXT, Result, pairing};
+use crate::session::Session;
 
 /// How many paths through one cycle are looked at.
 const MAX_PATHS: usize = 12;
@@ -174,7 +176,7 @@ fn accelerate(
         return Ok(None);
     }
     convex.extend(straightened);
-    let rounds = fresh_variable(&mut cx.terms, "rounds", Sort::Int);
+    let rounds = fresh(&mut cx.terms, "rounds", Sort::Int);
     let last = moved(&mut cx.terms, &first, &Linear::atom(rounds).offset(-2));
     guards.extend([variables, &first, &last].into_iter().flat_map(|state| cx.substitute(&convex, variables, state)));
     guards.push(cx.terms.between(rounds, 2, MAX_ROUNDS));

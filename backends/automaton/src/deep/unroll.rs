@@ -7,7 +7,8 @@ use tribunal_ir::{Evaluator, TermId, Value};
 
 use super::accelerate::{Shortcut, shortcuts};
 use crate::automaton::{Automaton, Derivation, ERROR, Edge, EdgeId, Firing, Frame, PointId};
-use crate::context::{Context, Result, Session, Stop, pairing, wrong_model};
+use crate::context::{Context, Result, Stop, pairing};
+use crate::session::{Session, wrong_model};
 use crate::technique::{Findings, Outcome, Technique};
 
 /// Runs of up to this many edges are tried before any loop is accelerated.

@@ -5,7 +5,8 @@ use tribunal_ir::number_ops::{BitTest, UnsignedAbs};
 use tribunal_ir::{ArrayValue, Bits, Evaluator, IBig, Sort, TermId, Value};
 
 use crate::automaton::{Automaton, Derivation, ERROR, EdgeId, Firing, Frame, PointId};
-use crate::context::{Context, Result, Session};
+use crate::context::{Context, Result};
+use crate::session::Session;
 use crate::technique::{Findings, Outcome, Technique};
 
 const SHORTEST_RUN: usize = 24;

@@ -17,8 +17,9 @@ use tribunal_ir::{IBig, Op, TermId, Terms, Value};
 use tribunal_symbolic::{free_variables, normalise};
 
 use crate::automaton::{Automaton, ERROR, EdgeId, PointId};
-use crate::context::{Context, NEXT, Result, Session, Stop, pairing, wrong_model};
+use crate::context::{Context, NEXT, Result, Stop, pairing};
 use crate::deep::Walker;
+use crate::session::{Session, wrong_model};
 use crate::technique::{Findings, Outcome, Technique};
 use recipes::{INDEX_RECIPES, RECIPES, Recipe, tests};
 use region::{Observation, Partition, Style};

@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use tribunal_ir::logic::step::fresh;
 use tribunal_ir::{Op, Scope, Sort, TermId, Terms};
-use tribunal_symbolic::{fresh_variable, normalise};
+use tribunal_symbolic::normalise;
 
 use crate::blocks::Place;
 
@@ -61,7 +62,7 @@ impl Cells {
             return terms.apply(Op::Vector, &cells);
         }
         let name = format!("{}{}", terms.variable(place.1).name, indices.iter().map(|at| format!("[{at}]")).join(""));
-        let cell = fresh_variable(terms, &name, sort.clone());
+        let cell = fresh(terms, &name, sort.clone());
         self.meanings.insert(cell, (place, indices));
         cell
     }

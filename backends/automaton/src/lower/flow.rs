@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
+use tribunal_ir::flow::{callee, site_of, targets};
 use tribunal_ir::{Action, Id, LocationId, LocationKind, Model, Pattern, ProcedureId, Rule, Scope, Table, VarId};
 
 use crate::blocks::Traversal;
@@ -34,30 +35,14 @@ impl Flow {
             (vec![Vec::new(); model.locations.len()], vec![Vec::new(); model.procedures.len()]);
         for rule in model.rules.values() {
             let at = rule.movers[0].at;
-            next[at.index()].extend(targets(model, rule).into_iter().map(Id::index));
-            callees[model.locations[at].procedure.index()].extend(callee(model, rule).map(Id::index));
+            next[at.index()].extend(targets(model, &rule.movers[0]).map(Id::index));
+            callees[model.locations[at].procedure.index()].extend(callee(model, &rule.movers[0]).map(Id::index));
         }
         let locations = Traversal::new(&next, model.procedures.values().map(|procedure| procedure.entry.index()));
         let calls = Traversal::new(&callees, model.threads.values().map(|thread| thread.procedure.index()));
         let procedures = usage(model, patterns, &locations, &callees);
         let live = liveness(model, patterns, &procedures, &locations.order);
         Flow { locations, calls, procedures, live }
-    }
-}
-
-fn callee(model: &Model, rule: &Rule) -> Option<ProcedureId> {
-    let Action::Call { site, .. } = rule.movers[0].action else { return None };
-    Some(model.call_site(site)?.callee)
-}
-
-/// Where the rule's frame may be next.
-fn targets(model: &Model, rule: &Rule) -> Vec<LocationId> {
-    match rule.movers[0].action {
-        Action::Goto(target) => vec![target],
-        Action::Call { site, .. } => {
-            model.call_site(site).into_iter().flat_map(|call| [call.resume].into_iter().chain(call.handler)).collect()
-        }
-        Action::Return { .. } | Action::Exit => Vec::new(),
     }
 }
 
@@ -78,9 +63,7 @@ fn usage(model: &Model, patterns: &[Pattern], loops: &Traversal, callees: &[Vec<
             changed.insert(assignment.var);
         }
         own.throws |= matches!(rule.movers[0].action, Action::Return { exceptional: true, .. });
-        if let Action::Call { site, .. } = rule.movers[0].action
-            && let Some(call) = model.call_site(site)
-        {
+        if let Some(call) = site_of(model, &rule.movers[0]) {
             own.makes_calls = true;
             own.changed_locals.extend(&call.receivers);
             usage[call.callee].called = true;
@@ -130,8 +113,10 @@ fn liveness(
         if own.called && matches!(rule.movers[0].action, Action::Return { .. }) {
             live[at].extend(own.changed_globals.iter().filter(|var| !assigns(rule, **var)));
         }
-        targets(model, rule).into_iter().for_each(|target| readers[target].push((rule, false)));
-        callee(model, rule).into_iter().for_each(|callee| readers[model.procedures[callee].entry].push((rule, true)));
+        targets(model, &rule.movers[0]).for_each(|target| readers[target].push((rule, false)));
+        callee(model, &rule.movers[0])
+            .into_iter()
+            .for_each(|callee| readers[model.procedures[callee].entry].push((rule, true)));
     }
     let mut pending: BTreeSet<usize> = (0..order.len()).collect();
     let mut rank = vec![0; order.len()];
@@ -159,6 +144,5 @@ fn assigns(rule: &Rule, var: VarId) -> bool {
 }
 
 fn receives(model: &Model, rule: &Rule, target: LocationId, var: VarId) -> bool {
-    let Action::Call { site, .. } = rule.movers[0].action else { return false };
-    model.call_site(site).is_some_and(|call| call.handler != Some(target) && call.receivers.contains(&var))
+    site_of(model, &rule.movers[0]).is_some_and(|call| call.handler != Some(target) && call.receivers.contains(&var))
 }

@@ -6,7 +6,8 @@ use tribunal_ir::TermId;
 use tribunal_symbolic::{Valuation, project, respell};
 
 use crate::automaton::{Automaton, EdgeId, PointId};
-use crate::context::{Context, NEXT, Result, Session};
+use crate::context::{Context, NEXT, Result};
+use crate::session::Session;
 
 const MAX_SOLVERS: usize = 64;
 

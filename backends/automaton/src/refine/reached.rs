@@ -8,7 +8,8 @@ use tribunal_symbolic::{Valuation, project, respell, with_inequalities};
 use super::arrivals::image;
 use super::{Abstraction, Goal};
 use crate::automaton::{Automaton, Derivation, EdgeId, Firing};
-use crate::context::{Context, Result, Session, wrong_model};
+use crate::context::{Context, Result};
+use crate::session::{Session, wrong_model};
 
 type FactId = usize;
 

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
-use tribunal_ir::{Action, LocationId, Model, Scope, Sort, TermId, Terms};
+use tribunal_ir::flow::{callee, targets};
+use tribunal_ir::{LocationId, Model, Scope, Sort, TermId, Terms};
 
 use crate::context::Stop;
 
@@ -22,15 +23,8 @@ pub fn loops(model: &Model, places: &[LocationId]) -> Vec<Loop> {
     // An edge says whether it enters a procedure.
     let mut whole = DiGraphMap::<LocationId, bool>::new();
     for mover in model.rules.values().flat_map(|rule| &rule.movers) {
-        match mover.action {
-            Action::Goto(target) => _ = whole.add_edge(mover.at, target, false),
-            Action::Call { site, .. } => {
-                let site = model.site(site);
-                whole.extend([site.resume].into_iter().chain(site.handler).map(|next| (mover.at, next, false)));
-                whole.add_edge(mover.at, model.procedures[site.callee].entry, true);
-            }
-            Action::Return { .. } | Action::Exit => {}
-        }
+        whole.extend(targets(model, mover).map(|next| (mover.at, next, false)));
+        whole.extend(callee(model, mover).map(|callee| (mover.at, model.procedures[callee].entry, true)));
     }
     let (mut found, mut pending) = (Vec::new(), vec![whole.clone()]);
     while let Some(graph) = pending.pop() {

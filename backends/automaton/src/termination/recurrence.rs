@@ -8,7 +8,8 @@ use tribunal_ir::{Model, Op, Rewriter, Sort, TermId, Terms, Value};
 use tribunal_symbolic::{Valuation, free_variables, normalise};
 
 use super::visits::{Visit, variables};
-use crate::context::{Context, Result, Session, Stop, pairing};
+use crate::context::{Context, Result, Stop, pairing};
+use crate::session::Session;
 
 const MAX_STEPS: usize = 2000;
 /// Beyond this many integers, their differences are not tried.

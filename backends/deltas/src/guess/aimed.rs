@@ -4,7 +4,8 @@ use itertools::Itertools;
 use tribunal_ir::symbolic::{Linear, sum_term};
 use tribunal_ir::{IBig, Op, TermId};
 
-use super::{Guesser, Progress, Round, Variable, writes};
+use super::memory::writes;
+use super::{Guesser, Progress, Round, Variable};
 use crate::aims::Sweep;
 
 /// For a pointer that moves, the address between the cells that earlier rounds reached and the rest.

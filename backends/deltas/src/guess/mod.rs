@@ -1,19 +1,19 @@
 //! Candidate invariants and measures for loops that count or step pointers. None is trusted.
 
 mod aimed;
+mod arithmetic;
+mod memory;
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tribunal_ir::evidence::Anchor;
 use tribunal_ir::number_ops::Abs;
-use tribunal_ir::symbolic::{Linear, Machine, State, substitute, sum_term};
+use tribunal_ir::symbolic::{Linear, Machine, State, substitute};
 use tribunal_ir::{IBig, Op, Sort, TermId, Terms, VarId};
 
 use crate::aims::Aims;
 
-/// How many writes before the loop are looked at for cells that it should leave alone.
-const SAVED_CELLS: usize = 64;
 const MAX_GUESSES: usize = 64;
 
 /// What one round of a loop does.
@@ -231,77 +231,6 @@ impl Guesser<'_> {
         }
     }
 
-    /// The cells that the rounds so far wrote hold what was written, and no other has changed.
-    fn stores(&mut self, array: Variable, progress: &[Progress]) {
-        let Some((index_sort, _)) = self.terms.sort(array.now).index_and_element() else { return };
-        let any = self.terms.declare("cell", index_sort.clone());
-        let (cell, mut touched) = (self.terms.var(any), Vec::new());
-        if !self.is_number(cell) {
-            return;
-        }
-        for (address, value) in writes(self.terms, array.next) {
-            let first = self.at_first(address);
-            touched.push(match self.stride(address) {
-                _ if self.is_fixed(address) => self.terms.equal(cell, address),
-                None => Terms::TRUE,
-                Some(step) => {
-                    let along = |term| [(term, step.signum()), (first, -step.signum())];
-                    let (offset, length) = (self.sum(&along(cell)), self.sum(&along(address)));
-                    let zero = self.constant(cell, 0);
-                    let beyond = self.at_most(length, offset);
-                    let limits = [self.at_most(zero, offset), self.terms.not(beyond)];
-                    self.terms.and(limits)
-                }
-            });
-            // A name for the array that `in_every_round` leaves alone.
-            let written = self.terms.declare("written", self.terms.sort(array.now).clone());
-            let written = self.terms.var(written);
-            let content = self.terms.select(written, address);
-            let holds = self.terms.equal(content, value);
-            for progress in progress {
-                let rename = |terms: &mut Terms, body| substitute(terms, body, [(written, array.now)]);
-                let filled = self.in_every_round(progress, holds, rename);
-                self.guesses.history.extend(filled);
-            }
-        }
-        let [now, first] = [array.now, array.anchor].map(|array| self.terms.select(array, cell));
-        touched.push(self.terms.equal(now, first));
-        let body = self.terms.or(touched);
-        self.guesses.history.push(self.terms.apply(Op::Forall(any), &[body]));
-    }
-
-    /// Cells that were written before the loop, such as saved registers, keep their content.
-    fn saved_cells(&mut self, array: Variable, round: &Round) {
-        let mut groups: BTreeMap<TermId, Vec<TermId>> = BTreeMap::new();
-        for (address, _) in writes(self.terms, array.first).into_iter().take(SAVED_CELLS) {
-            let bases = round.places.iter().map(|(_, slot)| (round.before.values[*slot], round.first.values[*slot]));
-            let mut bases = bases
-                .filter(|(_, value)| self.is_number(*value) && self.terms.sort(*value) == self.terms.sort(address));
-            let near = bases.find_map(|(base, value)| {
-                Some((base, Linear::difference(self.terms, address, value).as_constant()?.clone()))
-            });
-            let Some((base, offset)) = near.filter(|_| !self.is_output(address, round)) else { continue };
-            let (first, offset) = (self.at_first(base), self.constant(base, offset));
-            let address = self.sum(&[(first, IBig::ONE), (offset, IBig::ONE)]);
-            let [now, first] = [array.now, array.anchor].map(|array| self.terms.select(array, address));
-            groups.entry(base).or_default().push(self.terms.equal(now, first));
-        }
-        self.guesses.equations.extend(groups.into_values().map(|cells| self.terms.and(cells)));
-    }
-
-    /// Where the goal is about a buffer, only a write at a fixed distance from some other fixed place is a saved one.
-    fn is_output(&self, address: TermId, round: &Round) -> bool {
-        let is_beside = |(var, slot): &(VarId, usize)| {
-            let value = round.first.values[*slot];
-            round.aims.landmarks.contains(var)
-                && self.terms.sort(value) == self.terms.sort(address)
-                && Linear::difference(self.terms, address, value).as_constant().is_some()
-        };
-        !round.aims.frames.is_empty()
-            && round.aims.sweeps.iter().any(|sweep| sweep.is_written)
-            && !round.places.iter().any(is_beside)
-    }
-
     fn plain_numbers(&mut self, numbers: &[Variable], progress: &[Progress]) {
         let moving = numbers.iter().filter(|number| number.next != number.now).collect_vec();
         let (integers, words): (Vec<&Variable>, Vec<_>) =
@@ -377,53 +306,4 @@ impl Guesser<'_> {
         let parts = self.terms.subterms([term]);
         self.variables.iter().all(|it| it.next == it.now || parts.binary_search(&it.now).is_err())
     }
-
-    fn is_number(&self, term: TermId) -> bool {
-        matches!(self.terms.sort(term), Sort::Int | Sort::BitVec(_))
-    }
-
-    fn pick(&self, like: TermId, for_integers: Op, for_words: Op) -> Op {
-        if *self.terms.sort(like) == Sort::Int { for_integers } else { for_words }
-    }
-
-    fn constant(&mut self, like: TermId, value: impl Into<IBig>) -> TermId {
-        match *self.terms.sort(like) {
-            Sort::BitVec(width) => self.terms.bits(width, value),
-            _ => self.terms.int(value),
-        }
-    }
-
-    fn sum(&mut self, multiples: &[(TermId, IBig)]) -> TermId {
-        sum_term(&Linear::of(self.terms, multiples), self.terms)
-    }
-
-    fn minus(&mut self, a: TermId, b: TermId) -> TermId {
-        sum_term(&Linear::difference(self.terms, a, b), self.terms)
-    }
-
-    fn times(&mut self, a: TermId, b: TermId) -> TermId {
-        self.terms.apply(self.pick(a, Op::Mul, Op::BvMul), &[a, b])
-    }
-
-    fn at_most(&mut self, a: TermId, b: TermId) -> TermId {
-        let plain = self.terms.apply(self.pick(a, Op::Le, Op::BvUle), &[a, b]);
-        substitute(self.terms, plain, [])
-    }
-}
-
-/// The addresses and values of the writes that an array is made by, the latest first.
-fn writes(terms: &Terms, array: TermId) -> Vec<(TermId, TermId)> {
-    let (mut found, mut seen, mut pending) = (Vec::new(), rustc_hash::FxHashSet::default(), vec![array]);
-    while let Some(array) = pending.pop() {
-        match (terms.op(array), terms.operands(array)) {
-            _ if !seen.insert(array) => {}
-            (Op::Store, &[earlier, address, value]) => {
-                found.push((address, value));
-                pending.push(earlier);
-            }
-            (Op::Ite, &[_, then, otherwise]) => pending.extend([then, otherwise]),
-            _ => {}
-        }
-    }
-    found
 }

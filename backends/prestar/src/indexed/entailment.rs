@@ -7,7 +7,7 @@ use tribunal_ir::{Op, TermId, Terms};
 use tribunal_plugin::Unknown;
 
 use super::{Element, Indexed};
-use crate::threads::configuration::find_matching;
+use crate::multisets::configuration::find_matching;
 
 impl Indexed<'_> {
     /// A literal of another element, said of the threads that were picked for it, and its truth in this one.

@@ -7,8 +7,8 @@ use tribunal_ir::{LocationId, Op, Scope, Sort, TermId, Terms, Value};
 use super::instance::SMALL;
 use super::{Element, Indexed};
 use crate::domain::StateId;
-use crate::threads::configuration::Picks;
-use crate::threads::states::Scene;
+use crate::multisets::configuration::Picks;
+use crate::multisets::states::Scene;
 
 /// The most threads and indices in a guess.
 const MAX_GUESSED: usize = 3;

@@ -14,7 +14,7 @@ use tribunal_ir::{IBig, Op, Sort, TermId, Value};
 use super::cells::Definition;
 use super::variants::Variant;
 use crate::domain::{Forward, StateId};
-use crate::threads::states::{Scene, Semantics, State};
+use crate::multisets::states::{Scene, Semantics, State};
 
 /// The processes of the instance that guesses rest on.
 pub const SMALL: usize = 2;

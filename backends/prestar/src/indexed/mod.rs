@@ -24,16 +24,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_ir::cover::{Cover, Tally};
 use tribunal_ir::evidence::Trace;
 use tribunal_ir::logic::step::fresh;
-use tribunal_ir::view::{Bounds, Net, Rewriting};
+use tribunal_ir::view::{Bounds, Net, Rewriting, thread_counts};
 use tribunal_ir::{Feature, Id, LocationId, Op, Pattern, Scope, Shape, Sort, TermId, Terms, VarId, text};
 use tribunal_plugin::{Host, Unknown};
 
 use crate::domain::{Domain, Forward, StateId};
+use crate::multisets::configuration::{Configuration, Literals};
+use crate::multisets::constraints::Constraints;
+use crate::multisets::general::General;
+use crate::multisets::sightings::Sightings;
 use crate::pruning::Pruning;
-use crate::threads::configuration::{Configuration, Literals, counts};
-use crate::threads::constraints::Constraints;
-use crate::threads::general::General;
-use crate::threads::sightings::Sightings;
 use differences::Case;
 use instance::Instance;
 use predecessors::Move;
@@ -159,7 +159,7 @@ impl<'a> Indexed<'a> {
     }
 
     fn is_excluded(&mut self, threads: &[LocationId]) -> bool {
-        self.pruning.excludes(&counts(self.real(threads)))
+        self.pruning.excludes(&thread_counts(self.real(threads)))
     }
 
     fn of_pattern(&mut self, Pattern { threads, constraint }: &Pattern) -> Result<Vec<Element>, Unknown> {
@@ -200,7 +200,7 @@ impl Domain for Indexed<'_> {
     fn bad(&mut self) -> Result<Vec<Element>, Unknown> {
         let mut found = Vec::new();
         for pattern in self.view.bad.clone() {
-            self.pruning.seek_traps(&self.skeleton, [&counts(&pattern.threads)[..]].into_iter());
+            self.pruning.seek_traps(&self.skeleton, [&thread_counts(&pattern.threads)[..]].into_iter());
             found.extend(self.of_pattern(&pattern)?);
         }
         Ok(found)
@@ -226,7 +226,7 @@ impl Domain for Indexed<'_> {
     }
 
     fn distance(&mut self, element: &Element) -> Option<u64> {
-        let steps = self.pruning.distance(&self.skeleton, &counts(self.real(&element.threads)))?;
+        let steps = self.pruning.distance(&self.skeleton, &thread_counts(self.real(&element.threads)))?;
         Some(steps + element.cube.len() as u64 / 4)
     }
 
@@ -278,7 +278,7 @@ impl Domain for Indexed<'_> {
     }
 
     fn trace(&self, bad: StateId) -> Result<Trace, Unknown> {
-        Ok(crate::threads::states::trace(&self.instance.states, bad))
+        Ok(crate::multisets::states::trace(&self.instance.states, bad))
     }
 
     fn cover(self, elements: Vec<Element>) -> Result<Cover, Unknown> {

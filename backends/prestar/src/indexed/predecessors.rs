@@ -6,7 +6,7 @@ use tribunal_plugin::Unknown;
 
 use super::cells::past_writes;
 use super::{Element, Indexed};
-use crate::threads::configuration::partial_matchings;
+use crate::multisets::configuration::partial_matchings;
 
 /// A variant, seen from the element that it leads into.
 #[derive(Clone)]

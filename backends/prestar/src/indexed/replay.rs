@@ -9,9 +9,9 @@ use super::instance::SMALL;
 use super::predecessors::Move;
 use super::{Element, Indexed};
 use crate::domain::StateId;
-use crate::threads::configuration::find_matching;
-use crate::threads::constraints::Constraints;
-use crate::threads::states::{Scene, State};
+use crate::multisets::configuration::find_matching;
+use crate::multisets::constraints::Constraints;
+use crate::multisets::states::{Scene, State};
 use crate::unrolled::instances;
 
 /// How many processes an initial state may have besides those that an element names.

@@ -9,7 +9,7 @@ use tribunal_ir::{Op, Rewriter, Sort, TermId, Terms};
 use tribunal_plugin::Unknown;
 
 use super::differences::{Case, Fact};
-use crate::threads::constraints::{MAX_CUBES, too_many_cubes};
+use crate::multisets::constraints::{MAX_CUBES, too_many_cubes};
 
 /// How far it looks into an alternative to see whether it is already settled.
 const LOOK_AHEAD: usize = 4;

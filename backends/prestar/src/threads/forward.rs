@@ -10,9 +10,9 @@ use tribunal_ir::view::{Rewrite, Rewriting};
 use tribunal_ir::{LocationId, Rewriter, Sort, TermId, Terms, Value};
 use tribunal_plugin::Unknown;
 
-use super::constraints::Constraints;
-use super::states::{Scene, Semantics, State};
 use crate::domain::{Forward, StateId};
+use crate::multisets::constraints::Constraints;
+use crate::multisets::states::{Scene, Semantics, State};
 
 /// The run stops when it keeps this many values.
 const MAX_VALUES: usize = 2_000_000;

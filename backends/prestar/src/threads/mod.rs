@@ -1,14 +1,8 @@
 //! The domain of MSR(C): multisets of threads under the constraints of a system C.
 
-pub mod configuration;
-pub mod constraints;
 mod forward;
-pub mod general;
-mod glance;
 mod graph;
 mod order;
-pub mod sightings;
-pub mod states;
 
 use std::ops::RangeInclusive;
 
@@ -16,19 +10,19 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_ir::cover::{Cover, Elements};
 use tribunal_ir::evidence::Trace;
-use tribunal_ir::view::{Atom, Bounds, Net, Rewrite, Rewriting};
+use tribunal_ir::view::{Atom, Bounds, Net, Rewrite, Rewriting, thread_counts};
 use tribunal_ir::{LocationId, Pattern, Rewriter, Sort, TermId, Terms, Value};
 use tribunal_plugin::{Host, Unknown};
 
 use crate::domain::{Domain, Forward, StateId};
+use crate::multisets::configuration::{Configuration, Literals, find_matching, instance, partial_matchings};
+use crate::multisets::constraints::{Constraints, Cube};
+use crate::multisets::general::General;
+use crate::multisets::sightings::Sightings;
+use crate::multisets::states::{self, Scene, Semantics};
 use crate::pruning::Pruning;
-use configuration::{Configuration, Literals, counts, find_matching, instance, partial_matchings};
-use constraints::{Constraints, Cube};
 use forward::Run;
-use general::General;
 use order::Order;
-use sightings::Sightings;
-use states::{Scene, Semantics};
 
 /// The most threads in a guess.
 const MAX_GUESSED: usize = 4;
@@ -132,7 +126,7 @@ impl<'a> Threads<'a> {
         let bystanders = after.threads.iter().zip(matches).filter(|(_, matched)| matched.is_none());
         let threads = rewrite.consumed.iter().chain(bystanders.map(|(location, _)| location)).copied().collect_vec();
         self.effort += 100;
-        if self.pruning.excludes(&counts(&threads)) {
+        if self.pruning.excludes(&thread_counts(&threads)) {
             return None;
         }
         let mut next = rewrite.consumed.len();
@@ -192,7 +186,7 @@ impl<'a> Threads<'a> {
         let (view, mut values) = (&mut self.view, None);
         let (offered, atoms): (Vec<_>, Vec<_>) =
             view.initial_atoms.iter().map(|(_, atom)| (atom.location, atom.clone())).unzip();
-        let available = counts(&offered);
+        let available = thread_counts(&offered);
         if configuration.counts.iter().any(|needed| needed.least > Bounds::of(needed.counter, &available).least) {
             return Ok(None);
         }
@@ -243,7 +237,7 @@ impl Domain for Threads<'_> {
     fn bad(&mut self) -> Result<Vec<Configuration>, Unknown> {
         let mut found = Vec::new();
         for Pattern { threads, constraint } in self.view.bad.clone() {
-            self.pruning.seek_traps(&self.skeleton, [&counts(&threads)[..]].into_iter());
+            self.pruning.seek_traps(&self.skeleton, [&thread_counts(&threads)[..]].into_iter());
             found.extend(self.configurations(&threads, constraint, &[])?);
         }
         Ok(found)

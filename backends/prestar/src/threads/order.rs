@@ -3,16 +3,18 @@
 //! A cube is kept transitively closed and `≠` is split into `<` and `>`. So a variable is projected
 //! out by dropping its literals, and a literal is implied only if it is there.
 
+use tribunal_ir::symbolic::Graph;
 use tribunal_ir::view::Rewriting;
 use tribunal_ir::{Op, RBig, Sort, TermId, Terms, Value};
 use tribunal_plugin::Unknown;
 
-use super::constraints::{Constraints, Cube, MAX_CUBES, too_many_cubes};
-use super::graph::Graph;
+use super::graph::{literals, point, values, with_bot};
 use super::terms_of;
+use crate::multisets::constraints::{Constraints, Cube, MAX_CUBES, too_many_cubes};
 
 pub struct Order {
-    bot: TermId,
+    /// The graph that has only `bot`.
+    empty: Graph,
     assumed: Cube,
     /// The graph of `assumed`, once it has been needed.
     premises: Option<Graph>,
@@ -34,7 +36,7 @@ impl Order {
         };
         let applies = terms.subterms(terms_of(view)).into_iter().all(fits);
         let bot = view.terms.constant(Value::Real(RBig::ZERO));
-        applies.then(|| Order { bot, assumed: Vec::new(), premises: None, effort: 0 })
+        applies.then(|| Order { empty: with_bot(&view.terms, bot), assumed: Vec::new(), premises: None, effort: 0 })
     }
 
     /// The next consistent graph that satisfies a branch's formulas.
@@ -54,7 +56,7 @@ impl Order {
     }
 
     fn start(&self, formulas: &[TermId]) -> Vec<Branch> {
-        vec![(Graph::new(self.bot), formulas.iter().map(|formula| (*formula, true)).collect())]
+        vec![(self.empty.clone(), formulas.iter().map(|formula| (*formula, true)).collect())]
     }
 }
 
@@ -83,7 +85,7 @@ fn pursue(
         (Op::Ite, &[test, a, b]) => vec![vec![(a, truth), (test, true)], vec![(b, truth), (test, false)]],
         (Op::Eq, &[a, b]) if !compares_names => vec![vec![(a, true), (b, truth)], vec![(a, false), (b, !truth)]],
         (Op::Eq | Op::Lt | Op::Le, &[a, b]) => {
-            let (a, b) = (graph.point(terms, a)?, graph.point(terms, b)?);
+            let (a, b) = (point(graph, terms, a)?, point(graph, terms, b)?);
             return Ok(match (op, truth) {
                 (Op::Eq, true) => graph.order(a, b, false) && graph.order(b, a, false),
                 (Op::Eq, false) => {
@@ -106,7 +108,7 @@ impl Constraints for Order {
     fn project(&mut self, terms: &mut Terms, formula: TermId, hidden: &[TermId]) -> Result<Vec<Cube>, Unknown> {
         let (mut branches, mut cubes) = (self.start(&[formula]), Vec::new());
         while let Some(graph) = self.next_graph(terms, &mut branches)? {
-            let cube = graph.literals(terms, hidden);
+            let cube = literals(&graph, terms, hidden);
             self.effort += 100 + 40 * cube.len() as u64;
             cubes.push(cube);
             if cubes.len() > MAX_CUBES {
@@ -131,7 +133,7 @@ impl Constraints for Order {
         Ok(match (terms.op(literal), terms.operands(literal)) {
             (Op::Not, [variable]) => graph.truths.get(variable) == Some(&false),
             (op, &[a, b]) => {
-                let (a, b) = (graph.point(terms, a)?, graph.point(terms, b)?);
+                let (a, b) = (point(graph, terms, a)?, point(graph, terms, b)?);
                 graph.is_ordered(a, b, *op == Op::Lt) && (*op != Op::Eq || graph.is_ordered(b, a, false))
             }
             _ => graph.truths.get(&literal) == Some(&true),
@@ -145,7 +147,7 @@ impl Constraints for Order {
         unknowns: &[TermId],
     ) -> Result<Option<Vec<Value>>, Unknown> {
         self.effort += 300;
-        self.next_graph(terms, &mut self.start(&[formula]))?.map(|graph| graph.values(terms, unknowns)).transpose()
+        self.next_graph(terms, &mut self.start(&[formula]))?.map(|graph| values(graph, terms, unknowns)).transpose()
     }
 
     fn is_order(&self) -> bool {

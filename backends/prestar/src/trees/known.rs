@@ -6,7 +6,7 @@ use tribunal_ir::RBig;
 use tribunal_ir::symbolic::shapes::{Atom, Shape, Tree, find_match};
 
 use crate::domain::StateId;
-use crate::threads::states::State;
+use crate::multisets::states::State;
 
 /// Further copies of an atom in one state are not looked at.
 const MAX_COPIES: usize = 3;

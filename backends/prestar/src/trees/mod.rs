@@ -15,14 +15,13 @@ use rustc_hash::FxHashMap;
 use tribunal_ir::cover::{Cover, Elements};
 use tribunal_ir::evidence::Trace;
 use tribunal_ir::symbolic::shapes::{Shape, find_match};
-use tribunal_ir::view::{Bounds, Net, Region, Rewriting};
+use tribunal_ir::view::{Bounds, Net, Region, Rewriting, thread_counts};
 use tribunal_ir::{RBig, Terms, Value};
 use tribunal_plugin::Unknown;
 
 use crate::domain::{Domain, Forward, StateId};
+use crate::multisets::states::{Scene, Semantics};
 use crate::pruning::Pruning;
-use crate::threads::configuration::counts;
-use crate::threads::states::{Scene, Semantics};
 use known::Known;
 use rules::{Overlap, Rule};
 
@@ -55,7 +54,7 @@ pub type Move = (usize, Rc<Shape>, Overlap);
 
 impl Element {
     fn new(shape: Shape) -> Element {
-        Element { counts: counts(&shape.atoms.iter().map(|atom| atom.0).collect_vec()), shape: Rc::new(shape) }
+        Element { counts: thread_counts(&shape.atoms.iter().map(|atom| atom.0).collect_vec()), shape: Rc::new(shape) }
     }
 }
 

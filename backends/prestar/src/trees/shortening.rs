@@ -7,7 +7,7 @@ use tribunal_ir::view::{Rewrite, Rewriting};
 
 use super::Trees;
 use crate::domain::StateId;
-use crate::threads::states::{Origin, Scene, Semantics, State, trace};
+use crate::multisets::states::{Origin, Scene, Semantics, State, trace};
 
 /// A rewrite, the values of the atoms that it consumed, and its choices.
 type Event<'t> = (&'t Rewrite, Vec<&'t [Value]>, &'t [Value]);

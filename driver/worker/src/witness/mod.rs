@@ -9,7 +9,7 @@ mod sequents;
 
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::narration::Narration;
-use tribunal_ir::{Model, Op, Scope, Task, TermId, Terms, text};
+use tribunal_ir::{Model, Task, TermId, Terms, text};
 use tribunal_protocol::witness::{Story, Witness};
 
 use self::run::story;
@@ -35,11 +35,6 @@ pub fn witness(task: &Task, narration: &Narration, evidence: &Evidence) -> Optio
 
 /// In C, if the model comes from a file of C.
 fn formula(model: &Model, terms: &Terms, term: TermId) -> String {
-    let names = |op: &Op| match op {
-        Op::Var(Scope::Entry, var) => Some(format!("old({})", terms.variable(*var).name)),
-        Op::Var(_, var) => Some(terms.variable(*var).name.clone()),
-        _ => None,
-    };
     let is_c = model.files.first().is_some_and(|file| file.ends_with(".c") || file.ends_with(".i"));
-    (if is_c { text::c_expression } else { text::infix })(terms, term, &names)
+    (if is_c { text::c_expression } else { text::infix })(terms, term, &|op| text::declared_name(terms, op))
 }

@@ -2,21 +2,18 @@
 
 use tribunal_graphs::Graphs;
 use tribunal_ir::evidence::Trace;
-use tribunal_ir::{Action, Claim, LocationId, Model, ProcedureId, Rule};
+use tribunal_ir::flow::callee;
+use tribunal_ir::{Action, Claim, LocationId, Model, Rule};
 
 use super::cast::{Cast, Part};
 use super::{Lowering, Statement, logic, model};
 use crate::name;
 use crate::site::{MethodName, Site};
 
-fn callee(model: &Model, rule: &Rule) -> Option<ProcedureId> {
-    let Action::Call { site, .. } = rule.movers[0].action else { return None };
-    Some(model.call_site(site)?.callee)
-}
-
 /// Of a rule that calls one of these methods.
 fn site(graphs: &Graphs, cast: &Cast, model: &Model, rule: &Rule, callees: &[usize]) -> Option<Site> {
-    let callee = model::part(cast, callee(model, rule)?).filter(|it| callees.binary_search(&it.role).is_ok())?;
+    let callee =
+        model::part(cast, callee(model, &rule.movers[0])?).filter(|it| callees.binary_search(&it.role).is_ok())?;
     let caller = model::part(cast, model.locations[rule.movers[0].at].procedure).filter(|it| !it.is_made_up);
     let method = caller.map(|caller| MethodName::of(graphs, caller.role));
     Some(Site { method, callee: MethodName::of(graphs, callee.role), span: rule.span })
@@ -59,7 +56,7 @@ impl Lowering<'_> {
         for rule in run.steps.iter().map(|step| &model.rules[step.rule]) {
             if let Action::Return { .. } = rule.movers[0].action {
                 stack.pop();
-            } else if let Some(callee) = callee(model, rule) {
+            } else if let Some(callee) = callee(model, &rule.movers[0]) {
                 let callee = model::part(&cast, callee);
                 let own = stack.iter().rev().map_while(|part: &Option<&Part>| part.filter(|it| it.applet == applet));
                 let call = own.last().zip(callee.filter(|it| it.applet != applet && it.role < graphs.methods.len()));

@@ -11,8 +11,8 @@ mod shapes;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_ir::cover::{Cover, Elements};
-use tribunal_ir::view::{Bounds, MAX_CONSTANT, Net, Region, Rewriting, UNBOUNDED};
-use tribunal_ir::{Id, LocationId, Model, Op, Pattern, Rewriter, Sort, Table, Task, TermId, Terms};
+use tribunal_ir::view::{Bounds, MAX_CONSTANT, Net, Region, Rewriting, UNBOUNDED, thread_counts};
+use tribunal_ir::{LocationId, Model, Op, Pattern, Rewriter, Sort, Table, Task, TermId, Terms};
 use tribunal_kernel::{Closure, Failure, Hints, States};
 
 use self::configurations::Configurations;
@@ -44,11 +44,6 @@ fn rejected(reason: impl Into<String>) -> Failure {
 
 fn malformed(position: usize) -> Failure {
     rejected(format!("element {position} of the cover is malformed"))
-}
-
-fn thread_counts(threads: &[LocationId]) -> Region {
-    let counted = threads.iter().sorted().dedup_with_count();
-    counted.map(|(count, at)| Bounds { counter: at.index() as u32, least: count as i64, most: UNBOUNDED }).collect()
 }
 
 impl<'a> Guide<'a> {

@@ -2,20 +2,13 @@
 //!
 //! What it does not understand is an opaque proposition.
 
-use rustc_hash::FxHashMap;
+use tribunal_ir::symbolic::Graph;
 use tribunal_ir::{Op, Sort, TermId, Terms};
-
-/// One row of bits holds a point's relations. Comparisons of further points are forgotten.
-const MAX_POINTS: usize = 128;
 
 /// A consistent conjunction of literals.
 #[derive(Clone, Default)]
 pub struct Case {
-    propositions: FxHashMap<TermId, bool>,
-    points: Vec<TermId>,
-    /// For each point, those that are at least as great. Like `above`, it is transitively closed.
-    at_least: Vec<u128>,
-    above: Vec<u128>,
+    graph: Graph,
 }
 
 /// A formula and the truth value that it must have.
@@ -46,7 +39,7 @@ impl Case {
             _ => (literal, true),
         };
         match (terms.op(atom), terms.operands(atom)) {
-            (Op::Var(..), _) => self.propositions.get(&rename(atom)) == Some(&truth),
+            (Op::Var(..), _) => self.graph.truths.get(&rename(atom)) == Some(&truth),
             (op, &[a, b]) if is_point(terms, a) && is_point(terms, b) => {
                 let (a, b) = (rename(a), rename(b));
                 let precedes = |low, high, strictly| self.precedes(low, high, strictly);
@@ -62,30 +55,15 @@ impl Case {
         }
     }
 
-    /// Makes a constant or a variable comparable with the others. It adds no knowledge.
+    /// Makes a constant or a variable comparable with the others. It adds no knowledge. Once the graph is
+    /// full, comparisons of further points are forgotten.
     pub fn mention(&mut self, terms: &Terms, point: TermId) -> Option<usize> {
-        if let Some(position) = self.position(point) {
-            return Some(position);
-        }
-        let new = Some(self.points.len()).filter(|new| *new < MAX_POINTS)?;
-        self.points.push(point);
-        self.at_least.push(1 << new);
-        self.above.push(0);
-        for old in 0..new {
-            if let (Some(a), Some(b)) = (terms.as_const(self.points[old]), terms.as_const(point)) {
-                self.link(if a < b { old } else { new }, if a < b { new } else { old }, true);
-            }
-        }
-        Some(new)
-    }
-
-    fn position(&self, point: TermId) -> Option<usize> {
-        self.points.iter().position(|known| *known == point)
+        self.graph.point(terms, point)
     }
 
     fn precedes(&self, low: TermId, high: TermId, strictly: bool) -> bool {
-        let rows = if strictly { &self.above } else { &self.at_least };
-        self.position(low).zip(self.position(high)).is_some_and(|(low, high)| rows[low] >> high & 1 == 1)
+        let positions = self.graph.position(low).zip(self.graph.position(high));
+        positions.is_some_and(|(low, high)| self.graph.is_ordered(low, high, strictly))
     }
 
     /// Takes one goal apart, leaving its other alternatives in `open`. Says whether this case is
@@ -101,7 +79,7 @@ impl Case {
         if let Some(value) = terms.as_const(term) {
             return value.is_true() == truth;
         }
-        if let Some(known) = self.propositions.insert(term, truth) {
+        if let Some(known) = self.graph.truths.insert(term, truth) {
             return known == truth;
         }
         let mut fork = |more: &[Goal]| open.push((self.clone(), [&goals[..], more].concat()));
@@ -125,29 +103,19 @@ impl Case {
             (op @ (Op::Lt | Op::Le | Op::Eq), &[a, b]) if is_point(terms, a) && is_point(terms, b) => {
                 let Some((a, b)) = self.mention(terms, a).zip(self.mention(terms, b)) else { return true };
                 return match (op, truth) {
-                    (Op::Eq, true) => self.link(a, b, false) && self.link(b, a, false),
+                    (Op::Eq, true) => self.graph.order(a, b, false) && self.graph.order(b, a, false),
                     (Op::Eq, false) => {
                         let mut other = self.clone();
-                        open.extend(other.link(b, a, true).then(|| (other, goals.clone())));
-                        self.link(a, b, true)
+                        open.extend(other.graph.order(b, a, true).then(|| (other, goals.clone())));
+                        self.graph.order(a, b, true)
                     }
-                    (_, true) => self.link(a, b, *op == Op::Lt),
-                    (_, false) => self.link(b, a, *op == Op::Le),
+                    (_, true) => self.graph.order(a, b, *op == Op::Lt),
+                    (_, false) => self.graph.order(b, a, *op == Op::Le),
                 };
             }
             _ => {}
         }
         true
-    }
-
-    /// Puts `low` at or below `high`, and says whether that is consistent.
-    fn link(&mut self, low: usize, high: usize, strictly: bool) -> bool {
-        let (at_least, above) = (self.at_least[high], self.above[high]);
-        for point in (0..self.points.len()).filter(|point| self.at_least[*point] >> low & 1 == 1).collect::<Vec<_>>() {
-            self.above[point] |= if strictly || self.above[point] >> low & 1 == 1 { at_least } else { above };
-            self.at_least[point] |= at_least;
-        }
-        self.above[low] >> low & 1 == 0
     }
 }
 

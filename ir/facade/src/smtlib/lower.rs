@@ -28,7 +28,7 @@ pub struct Lowering {
 }
 
 /// The sort that stands for `sort` after lowering.
-pub fn lowered_sort(sort: &Sort) -> Sort {
+fn lowered_sort(sort: &Sort) -> Sort {
     match sort.index_and_element() {
         Some((index, element)) => Sort::array(index.clone(), lowered_sort(element)),
         None => sort.carrier(),

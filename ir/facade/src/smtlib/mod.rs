@@ -4,5 +4,5 @@ mod lower;
 mod print;
 pub mod trees;
 
-pub use lower::{Lowering, lowered_sort};
+pub use lower::Lowering;
 pub use print::{Printer, comment, sort};

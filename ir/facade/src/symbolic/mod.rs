@@ -1,7 +1,10 @@
-//! Heuristics that put a formula in the forms that suit a solver.
+//! Heuristics that put a formula in the forms that suit a solver, and reasoning that needs no solver.
 //!
-//! None of this is trusted. Each change goes through a [`Reduction`](crate::logic::reduction::Reduction),
+//! None of this is trusted. Each change to a formula goes through a [`Reduction`](crate::logic::reduction::Reduction),
 //! whose premises the kernel has a solver refute.
+//!
+//! [`shapes`] unifies and matches multisets of atoms over terms, a [`Graph`] closes the order of names,
+//! and a [`Transfer`] copies terms between arenas.
 
 mod fields;
 mod forms;
@@ -10,6 +13,7 @@ mod lean;
 mod lemmas;
 mod normal;
 mod numbers;
+mod order;
 mod polynomial;
 mod reads;
 pub mod shapes;
@@ -20,6 +24,7 @@ pub use forms::{Form, forms, hide};
 pub use ground::{FALSE_MATTERS, TRUE_MATTERS, outer_quantifiers};
 pub use lean::{Lean, try_lean};
 pub use normal::{normal_form, substitute, sum_term};
+pub use order::Graph;
 pub use shortcut::Shortcuts;
 pub use transfer::Transfer;
 pub use tribunal_logic::linear::Linear;

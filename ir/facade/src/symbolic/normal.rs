@@ -94,7 +94,10 @@ pub fn linear_form(terms: &mut Terms, op: &Op, operands: &[TermId]) -> Option<Te
     matches!(op, Op::BvAdd | Op::BvSub | Op::BvNeg | Op::BvMul).then(|| normal_form(terms, op, operands))?
 }
 
-/// Drops a mask that makes an even word even. Finds where the bits of a part of a word come from, through choices, shifts, masks and unions of separate fields.
+/// Simplifies an operator that keeps only some bits of a word.
+///
+/// A mask that clears the lowest bit of an even word is dropped. An extraction is traced to where its bits come
+/// from, through choices, shifts, masks and unions of separate fields.
 pub fn bytewise(terms: &mut Terms, op: &Op, operands: &[TermId]) -> Option<TermId> {
     if let (Op::BvAnd, &[word, mask]) = (op, operands)
         && number(terms, mask).is_some_and(|mask| mask + 2 == IBig::ONE << width(terms, word) as usize)

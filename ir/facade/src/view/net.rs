@@ -247,3 +247,10 @@ fn region(bounds: Vec<Bounds>) -> Option<Region> {
     region.retain(|bounds| bounds.least > 0 || bounds.most < UNBOUNDED);
     region.iter().all(|bounds| bounds.least <= bounds.most).then_some(region)
 }
+
+/// The markings with at least these threads, where each location is a counter.
+#[doc(hidden)]
+pub fn thread_counts(threads: &[LocationId]) -> Region {
+    let counted = threads.iter().sorted_unstable().dedup_with_count();
+    counted.map(|(count, at)| Bounds { counter: at.index() as u32, least: count as i64, most: UNBOUNDED }).collect()
+}

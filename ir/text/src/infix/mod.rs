@@ -55,6 +55,16 @@ pub fn c_expression(terms: &Terms, root: TermId, names: &dyn Fn(&Op) -> Option<S
     write(Writer { terms, names, signs: FxHashMap::default(), is_c: true }, root)
 }
 
+/// For `names`: a variable as it was declared, whichever thread holds it, and in `old` for its value on entry.
+#[doc(hidden)]
+pub fn declared_name(terms: &Terms, op: &Op) -> Option<String> {
+    match op {
+        Op::Var(Scope::Entry, var) => Some(format!("old({})", terms.variable(*var).name)),
+        Op::Var(_, var) => Some(terms.variable(*var).name.clone()),
+        _ => None,
+    }
+}
+
 fn write(mut writer: Writer, root: TermId) -> String {
     for term in writer.terms.subterms([root]) {
         writer.signs.insert(term, writer.own_sign(term));

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-pub use self::matching::{Bindings, find_match};
+pub use self::matching::find_match;
 pub use self::problem::Problem;
 use crate::{LocationId, Model, Op, Pattern, RBig, Scope, Sort, TermId, Terms, Value};
 

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tribunal_ir::view::{Atom, Bounds, Region, Rewriting, UNBOUNDED};
-use tribunal_ir::{Id, LocationId, Op, Rewriter, Scope, TermId, Terms};
+use tribunal_ir::view::{Atom, Region, Rewriting, thread_counts};
+use tribunal_ir::{LocationId, Op, Rewriter, Scope, TermId, Terms};
 
 use super::constraints::Cube;
 
@@ -64,13 +64,8 @@ impl Literals {
         for &literal in &cube {
             stages[self.threads(terms, literal).last().map_or(0, |last| last + 1)].push(literal);
         }
-        Configuration { counts: counts(&threads), threads, cube, stages }
+        Configuration { counts: thread_counts(&threads), threads, cube, stages }
     }
-}
-
-pub fn counts(threads: &[LocationId]) -> Region {
-    let counted = threads.iter().sorted_unstable().dedup_with_count();
-    counted.map(|(count, at)| Bounds { counter: at.index() as u32, least: count as i64, most: UNBOUNDED }).collect()
 }
 
 /// The first way to match the wanted threads with distinct offered ones at the same locations,
