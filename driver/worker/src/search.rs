@@ -133,9 +133,11 @@ impl<'a> Runner<'a> {
 
     /// A loop on these routes need not be one of the model, whose counters go on growing.
     fn decide_near_zero(&self, task: &Task) -> Result<Option<Outcome>, Stop> {
+        let clock = self.clock.at_most(self.clock.left().map(|left| left / 2));
         for bounds in Bounds::growing() {
             let Ok(route) = plan_for_counters(task.clone(), &self.capabilities.accepts, bounds) else { continue };
             let mut session = self.session()?;
+            session.settings.time = clock.left();
             session.settings.steps.get_or_insert(MAX_STATES_NEAR_ZERO);
             match self.attempt(route, session)? {
                 Ok(Claimed { evidence: Evidence::Lasso { .. }, .. }) => break,

@@ -34,7 +34,7 @@ impl Obligation {
     }
 }
 
-/// Makes the choices on which the speed of a check depends. Nothing that it does is trusted.
+/// Makes the choices on which the speed of a check depends. None of them is trusted.
 pub trait Advisor {
     /// Has the judge refute each obligation's counterexample, or that of each conjunct of its goal.
     fn discharge(&mut self, judge: &mut Judge, terms: &mut Terms, list: &[Obligation]) -> Result<(), Failure> {

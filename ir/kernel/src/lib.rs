@@ -69,7 +69,8 @@ pub fn check(task: &Task, evidence: &Evidence, solvers: &[&dyn Solvers], limits:
     check_with(task, evidence, solvers, limits, &mut Unadvised)
 }
 
-/// The same, with help. It accepts only proofs, whatever the advisor does.
+/// The same, with help. It accepts only proofs, as long as the advisor only adds to the arena that it is given, and
+/// shows the judge no other.
 pub fn check_with(
     task: &Task,
     evidence: &Evidence,

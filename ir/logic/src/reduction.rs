@@ -21,6 +21,7 @@ pub(crate) fn adopt(
 ) -> Option<TermId> {
     let (simpler, plain) = (proposal?, terms.apply(op.clone(), operands));
     match (op, operands) {
+        _ if terms.sort(plain) != terms.sort(simpler) => return None,
         _ if is_evident(terms, plain, simpler) => {}
         // Solvers know this of a quotient, but are slow to find it.
         (Op::Div, &[dividend, divisor]) if let Some(size) = number(terms, divisor).filter(|it| *it > IBig::ZERO) => {

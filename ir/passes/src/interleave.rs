@@ -65,7 +65,8 @@ pub fn with_fairness(task: &Task) -> Result<Applied, Obstacle> {
     }
     output.property.claim = match claim.formula() {
         Some(formula) if !constraints.is_empty() => Claim::Fair { formula: formula.clone(), constraints },
-        _ => claim,
+        Some(formula) => Claim::Ltl { formula: formula.clone(), fair: false },
+        None => claim,
     };
     Ok((output, Box::new(origins)))
 }

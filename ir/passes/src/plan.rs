@@ -63,6 +63,10 @@ impl Bounds {
         }))
     }
 
+    pub fn spread(self) -> Pass {
+        Pass::BoundSpread(self.bits)
+    }
+
     /// Among chains that cost the same, the one whose passes come first here is taken.
     fn passes(bounds: Option<Bounds>) -> Vec<Pass> {
         use Pass::*;
@@ -178,7 +182,7 @@ pub fn plan_for_counters(task: Task, accepts: &Features, bounds: Bounds) -> Resu
     let mut route = plan(task, &flat.collect(), Purpose::Decide, Some(bounds))?;
     let is_safety = matches!(route.task().property.claim, Claim::Unreachable(_));
     route.extend(if is_safety { Pass::Interleave } else { Pass::InterleaveFairly })?;
-    route.extend(Pass::BoundSpread(bounds.bits))?;
+    route.extend(bounds.spread())?;
     let shape = Shape::of(&route.task().model, Some(&route.task().property));
     unaccepted(shape, accepts).map_or(Ok(route), Err)
 }

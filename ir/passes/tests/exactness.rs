@@ -63,6 +63,27 @@ fn interleave_keeps_endless_runs_and_their_fairness() {
 }
 
 #[test]
+fn interleave_keeps_the_constraints_of_fairness_and_adds_none() {
+    let model = r#"tir 1  global done: bool  global open: bool  init done = false  init open = false
+        rule { when open set done = true }  rule { set open = (not open) }"#;
+    let threads = "procedure p location a  thread t runs p  rule { from a goto a when open set done = true }";
+    let cases = [
+        ("", "strong each (0)", false),
+        ("", "strong any (0)", true),
+        (threads, "strong each (2)", true),
+        (threads, "weak each (2)", false),
+    ];
+    for (threads, fairness, holds) in cases {
+        let text =
+            format!("{model} {threads} property p ltl under {{ {fairness} }} {{ d = atom done  e = eventually d }}");
+        let task = tribunal_ir::text::parse("m.tir", &text).unwrap().tasks().next().unwrap();
+        let route = Route::apply(task, &[Pass::InterleaveFairly]).unwrap();
+        let verdicts = [route.original(), route.task()].map(|task| accepts(task, &Evidence::Exhaustion { states: 0 }));
+        assert_eq!(verdicts, [holds; 2], "{text}");
+    }
+}
+
+#[test]
 fn the_monitors_of_deadlock_and_of_temporal_safety_are_exact() {
     check(&[Pass::Inline, Pass::MonitorDeadlock], &[Kind::DeadlockFree], Options::ALL);
     for kinds in [&[Kind::Ltl { fair: false }, Kind::Ltl { fair: true }][..], &[Kind::Never]] {

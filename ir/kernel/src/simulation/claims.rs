@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use tribunal_core::{Action, Claim, LocationId, LocationKind, LtlNode, Pattern, Rule, Scope, TermId, Terms};
+use tribunal_core::{
+    Action, Claim, Location, LocationId, LocationKind, LtlNode, Op, Pattern, Rule, Scope, TermId, Terms,
+};
 use tribunal_logic::step::decreases;
 
 use super::relation::Pair;
@@ -179,7 +181,9 @@ impl<'a> Checker<'a> {
         for constraint in if let Claim::Fair { constraints, .. } = &mut input { &mut constraints[..] } else { &mut [] }
         {
             let (old, origins) = (FxHashSet::from_iter(constraint.rules.drain(..)), self.certificate.origins.iter());
-            constraint.rules.extend(origins.filter(|(_, it)| it.path.iter().any(|id| old.contains(id))).map(|it| it.0));
+            constraint
+                .rules
+                .extend(origins.filter(|(_, it)| it.path.first().is_some_and(|id| old.contains(id))).map(|it| it.0));
         }
         let rests = |side: usize, at: &LocationId| self.sides[side].model.locations[*at].kind == LocationKind::End;
         let mut locations = self.certificate.locations.iter();
@@ -187,6 +191,16 @@ impl<'a> Checker<'a> {
             locations.all(|(at, it)| it.stack.last().is_some_and(|top| rests(INPUT, top) || !rests(OUTPUT, at)));
         if input != output || matches!(input, Claim::Modal(_)) || !rest_alike {
             return beyond("the properties cannot be compared");
+        }
+        let is_cut = |at: &Location| matches!(at.kind, LocationKind::Cut(_));
+        let ([old, new], terms) = (self.sides.each_ref().map(|side| &side.model.locations), &self.terms);
+        let is_away = |part| matches!(terms.op(part), Op::At(_, at) if !is_cut(&new[*at]));
+        let has_new_cuts = new.values().filter(|at| is_cut(at)).count() > old.values().filter(|at| is_cut(at)).count();
+        if matches!(input, Claim::Delta { .. })
+            && has_new_cuts
+            && !copies.iter().flat_map(|it| terms.conjuncts(*it)).any(is_away)
+        {
+            return beyond("the goal may be met at a cut");
         }
         let [input, output] = self.open(&[])?;
         for (atom, copy) in atoms.into_iter().zip(copies) {

@@ -80,6 +80,18 @@ fn an_obligation_is_met_only_by_sound_steps() {
 }
 
 #[test]
+fn a_rewrite_keeps_the_width() {
+    let mut terms = Terms::default();
+    let (x, zero, wide) = (fresh(&mut terms, "x", Sort::BitVec(8)), terms.int(0), terms.bits(16, 256));
+    let nothing = terms.apply(Op::BvSub, &[x, x]);
+    let number = terms.apply(Op::UnsignedToInt, &[nothing]);
+    let formula = terms.equal(number, zero);
+    let mut reduction = Reduction::new(&mut terms, formula);
+    reduction.rewrite(&mut terms, &[], |_, op, _| (*op == Op::BvSub).then_some(wide));
+    assert_eq!(reduction.formula(), formula);
+}
+
+#[test]
 fn only_an_equation_may_be_subtracted() {
     let mut terms = Terms::default();
     let (x, [zero, one]) = (fresh(&mut terms, "x", Sort::Int), [0, 1].map(|number| terms.int(number)));

@@ -21,6 +21,8 @@ use reading::{Reader, Reading};
 
 /// How far a high value may lie above the least, in multiples of the spread.
 const MAX_DRIFT: i64 = 4;
+/// No limit may wrap in the narrowest word.
+const MAX_SPREAD: u32 = 1024;
 
 /// The globals that the pass would keep near zero.
 pub fn free_counters(model: &Model) -> Vec<VarId> {
@@ -35,6 +37,9 @@ pub fn apply(input: &Task, spread: u32) -> Result<Applied, Obstacle> {
         && model.rules.values().all(|rule| matches!(rule.movers[0].action, Action::Goto(_)));
     if !is_flat || families.is_empty() {
         return Err(refuse("it has no global counters that run freely"));
+    }
+    if !(1..=MAX_SPREAD).contains(&spread) {
+        return Err(refuse("the spread is out of range"));
     }
     let (mut task, mut stages) = (input.clone(), Vec::new());
     for family in &families {
