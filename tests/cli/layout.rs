@@ -13,10 +13,11 @@ use crate::support::repository;
 fn allowed(folder: &str) -> &'static [&'static str] {
     match folder.split('/').collect::<Vec<_>>()[..] {
         ["ir", "core"] => &[],
-        ["ir", "ground" | "logic" | "text"] => &["ir/core"],
+        ["ir", "ground" | "logic" | "program"] => &["ir/core"],
+        ["ir", "text"] => &["ir/core", "ir/program"],
         ["ir", "kernel"] => &["ir/core", "ir/ground", "ir/logic"],
-        ["ir", "wire"] => &["ir/core", "ir/logic"],
-        ["ir", "facade"] => &["ir/core", "ir/logic", "ir/text", "ir/wire"],
+        ["ir", "wire"] => &["ir/core", "ir/logic", "ir/program"],
+        ["ir", "facade"] => &["ir/core", "ir/logic", "ir/program", "ir/text", "ir/wire"],
         ["ir", "passes"] => &["ir/facade", "ir/ground", "ir/kernel"],
         ["ir", _] => &["ir/facade", "ir/kernel"],
         ["frontends", _] => &["ir/facade", "frontends/"],
@@ -112,7 +113,7 @@ fn lines_of_code(folder: &str) -> usize {
 fn the_trusted_base_keeps_to_its_budget() {
     let lines: usize =
         ["ir/core/src", "ir/ground/src", "ir/logic/src", "ir/kernel/src"].map(lines_of_code).iter().sum();
-    assert!(lines < 10300, "the trusted base has {lines} lines");
+    assert!(lines < 10100, "the trusted base has {lines} lines");
 }
 
 #[test]

@@ -9,7 +9,6 @@ mod id;
 pub mod interpreter;
 mod modal;
 mod model;
-pub mod narration;
 mod property;
 mod sequents;
 mod sort;
@@ -28,10 +27,10 @@ pub use model::{
     Action, Assignment, CallSite, Component, Contract, Hints, Legend, Location, LocationKind, Model, Mover, Procedure,
     Rule, Span, Spawn, Thread,
 };
-pub use property::{Buchi, BuchiEdge, BuchiState, Claim, Fact, Ltl, LtlNode, Pattern, Program, Property, System, Task};
+pub use property::{Buchi, BuchiEdge, BuchiState, Claim, Fact, Ltl, LtlNode, Pattern, Property, Task};
 pub use sort::{MAX_BIT_WIDTH, MAX_CELLS, MAX_SORT_DEPTH, Sort};
 pub use term::{
     EvalError, Evaluator, MAX_QUANTIFIER_DEPTH, MAX_QUANTIFIER_STEPS, Op, Rewriter, Scope, SortError, Terms, Variable,
 };
-pub use validate::{Invalid, validate, validate_invariant, validate_program, validate_task};
+pub use validate::{Invalid, validate, validate_invariant, validate_system, validate_task};
 pub use value::{ArrayValue, Bits, Value};

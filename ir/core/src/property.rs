@@ -1,47 +1,12 @@
 //! Properties, and the tasks that pair one with a model.
 
-use crate::narration::Narration;
 use crate::{Fairness, LocationId, Modal, ModalNode, Model, Span, TermId};
-
-/// What a frontend makes of a file.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Program {
-    /// The first is the file's own behaviour. Others serve properties with their own code or
-    /// initial states, such as contracts.
-    pub systems: Vec<System>,
-}
-
-/// A model and the properties that share it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct System {
-    pub model: Model,
-    pub properties: Vec<Property>,
-    /// The user's own clauses in the initial constraint, so that a report can name those that clash.
-    pub assumptions: Vec<Fact>,
-    /// The names of the properties whose failure stops a thread, and so hides what it would do next.
-    pub stops: Vec<String>,
-    pub narration: Narration,
-}
-
-impl System {
-    pub fn new(model: Model, properties: Vec<Property>) -> System {
-        System { model, properties, assumptions: Vec::new(), stops: Vec::new(), narration: Narration::default() }
-    }
-}
 
 /// One question for a backend.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Task {
     pub model: Model,
     pub property: Property,
-}
-
-impl Program {
-    pub fn tasks(&self) -> impl Iterator<Item = Task> {
-        self.systems.iter().flat_map(|system| {
-            system.properties.iter().map(|property| Task { model: system.model.clone(), property: property.clone() })
-        })
-    }
 }
 
 /// Its terms live in its model's arena.

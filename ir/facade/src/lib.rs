@@ -26,6 +26,8 @@ pub use tribunal_logic as logic;
 #[doc(inline)]
 pub use tribunal_logic::solver;
 #[doc(inline)]
+pub use tribunal_program::*;
+#[doc(inline)]
 pub use tribunal_text as text;
 #[doc(hidden)]
 pub use tribunal_wire as wire;

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use tribunal_core::cover::*;
 use tribunal_core::evidence::*;
-use tribunal_core::narration::*;
 use tribunal_core::*;
 use tribunal_logic::solver::{Answer, SolverError};
+use tribunal_program::narration::*;
+use tribunal_program::{Program, System, validate_program};
 
 use crate::{Decode, Encode};
 

@@ -11,10 +11,10 @@ mod terms;
 
 use std::fmt;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::evidence::Invariant;
-use crate::{Fact, LocationId, Model, Program, Property, Span, Task, Terms, VarId};
+use crate::{Fact, LocationId, Model, Property, Span, Task, Terms, VarId};
 use roles::Roles;
 use terms::{Place, Use};
 
@@ -38,28 +38,12 @@ impl std::error::Error for Invalid {}
 
 /// Checks a model. A list of errors is never empty.
 pub fn validate(model: &Model) -> Result<(), Vec<Invalid>> {
-    verdict(system_errors(model, &[], &[]))
+    validate_system(model, &[], &[])
 }
 
 /// Checks a model and its property.
 pub fn validate_task(task: &Task) -> Result<(), Vec<Invalid>> {
-    verdict(system_errors(&task.model, std::slice::from_ref(&task.property), &[]))
-}
-
-/// Checks every model and property, and that the properties have distinct names.
-pub fn validate_program(program: &Program) -> Result<(), Vec<Invalid>> {
-    let mut errors = Vec::new();
-    if program.systems.is_empty() {
-        errors.push(Invalid { span: Span::default(), message: "the program has no system".into() });
-    }
-    let mut names = FxHashSet::default();
-    for system in &program.systems {
-        errors.extend(system_errors(&system.model, &system.properties, &system.assumptions));
-        for property in system.properties.iter().filter(|property| !names.insert(&property.name)) {
-            errors.push(Site::property(property).invalid("another property has this name"));
-        }
-    }
-    verdict(errors)
+    validate_system(&task.model, std::slice::from_ref(&task.property), &[])
 }
 
 /// Checks that an invariant is well formed for a valid model, not that it is a proof. Each
@@ -68,14 +52,11 @@ pub fn validate_invariant(model: &Model, invariant: &Invariant) -> Result<(), Ve
     if !invariant.terms.extends(&model.terms) {
         return Err(vec![Site::INVARIANT.invalid("it does not have the model's variables")]);
     }
-    verdict(Checker::run(model, &invariant.terms, |checker| checker.invariant(invariant)))
+    Checker::run(model, &invariant.terms, |checker| checker.invariant(invariant))
 }
 
-fn verdict(errors: Vec<Invalid>) -> Result<(), Vec<Invalid>> {
-    if errors.is_empty() { Ok(()) } else { Err(errors) }
-}
-
-fn system_errors(model: &Model, properties: &[Property], assumptions: &[Fact]) -> Vec<Invalid> {
+/// Checks a model with its properties and the clauses of its initial constraint.
+pub fn validate_system(model: &Model, properties: &[Property], assumptions: &[Fact]) -> Result<(), Vec<Invalid>> {
     Checker::run(model, &model.terms, |checker| {
         checker.control();
         properties.iter().for_each(|property| checker.property(property));
@@ -133,7 +114,7 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn run(model: &'a Model, terms: &'a Terms, check: impl FnOnce(&mut Checker<'a>)) -> Vec<Invalid> {
+    fn run(model: &'a Model, terms: &'a Terms, check: impl FnOnce(&mut Checker<'a>)) -> Result<(), Vec<Invalid>> {
         let (is_sequential, has_names) = (model.is_sequential(), model.terms.has_names());
         let (roles, declared) = (Roles::new(terms), model.declarations.iter().copied().collect());
         let mut checker =
@@ -144,7 +125,7 @@ impl<'a> Checker<'a> {
             check(&mut checker);
             checker.check_uses();
         }
-        checker.errors
+        if checker.errors.is_empty() { Ok(()) } else { Err(checker.errors) }
     }
 
     fn report(&mut self, site: Site, problem: impl fmt::Display) {

@@ -11,7 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::VERSION;
 use super::token::{Kind, Name, Token, tokens};
-use tribunal_core::{Id, Program, Span, System, TermId, VarId, validate, validate_program};
+use tribunal_core::{Id, Span, TermId, VarId, validate};
+use tribunal_program::{Program, System, validate_program};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]

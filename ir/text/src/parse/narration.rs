@@ -1,8 +1,8 @@
 //! Formats, views, remarks and quotes.
 
 use super::{Kind, Parser, Result};
-use tribunal_core::narration::{Format, Piece, Quote, Remark, RemarkKind, View};
 use tribunal_core::{FormatId, Id, Terms};
+use tribunal_program::narration::{Format, Piece, Quote, Remark, RemarkKind, View};
 
 impl Parser<'_> {
     /// One of the first `count` things of its kind, by its number.

@@ -10,9 +10,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::VERSION;
 use super::token::{quote, spell};
 use tribunal_core::{
-    Action, Assignment, ComponentId, Id, LocationId, LocationKind, Model, ProcedureId, Program, Rule, Span, System,
-    Table, TermId, ThreadId, VarId,
+    Action, Assignment, ComponentId, Id, LocationId, LocationKind, Model, ProcedureId, Rule, Span, Table, TermId,
+    ThreadId, VarId,
 };
+use tribunal_program::{Program, System};
 
 /// The text that [`parse`](super::parse) reads back as this valid program, but for the numbering
 /// of its terms and variables and the terms that nothing uses.

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::{Printer, span};
 use crate::token::{quote, spell};
-use tribunal_core::narration::{Format, Narration, Piece, Quote, Remark, RemarkKind};
 use tribunal_core::{Id, Terms};
+use tribunal_program::narration::{Format, Narration, Piece, Quote, Remark, RemarkKind};
 
 impl Printer<'_> {
     /// Follows the rules, by when every variable is declared.

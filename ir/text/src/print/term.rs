@@ -6,7 +6,8 @@ use rustc_hash::FxHashSet;
 use super::Printer;
 use crate::operator::word_for;
 use crate::token::spell;
-use tribunal_core::{Claim, Op, Rule, Scope, System, TermId, Value, VarId};
+use tribunal_core::{Claim, Op, Rule, Scope, TermId, Value, VarId};
+use tribunal_program::System;
 
 /// A deeper subterm gets a `let` even if it is used once, to keep lines readable.
 const MAX_INLINE_DEPTH: usize = 8;

@@ -1,7 +1,7 @@
 //! How to retell a run in the source's words. It is data for reports: no pass, plugin or check sees it, and a
 //! report passes over any part that does not fit the model.
 
-use crate::{FormatId, RuleId, Sort, Span, Table, TermId, VarId};
+use tribunal_core::{FormatId, RuleId, Sort, Span, Table, TermId, VarId};
 
 /// Its terms live in its system's arena.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
