@@ -90,7 +90,7 @@ fn counters_that_grow_together_leave_a_finite_search() {
     assert_eq!(verdicts(&model, "cndfs"), "one_at_a_time=holds goes_on=holds served=holds");
     let unfair = Sandbox::with(
         "m.imp",
-        &model.replace("fair G", "G").replace("thread c", "proc idle() { loop { skip; } } thread i = idle(); thread c"),
+        model.replace("fair G", "G").replace("thread c", "proc idle() { loop { skip; } } thread i = idle(); thread c"),
     );
     assert_has(
         unfair.verdicts(&["m.imp", "--backend", "cndfs", "--property", "served", "--steps", "20000"]),
