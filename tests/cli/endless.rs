@@ -94,7 +94,7 @@ fn counters_that_grow_together_leave_a_finite_search() {
     );
     assert_has(
         unfair.verdicts(&["m.imp", "--backend", "cndfs", "--property", "served", "--steps", "20000"]),
-        "served=unknown",
+        "served=violated",
     );
 }
 

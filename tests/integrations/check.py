@@ -49,7 +49,8 @@ def run_benchexec(benchmark: str) -> ElementTree.Element:
     folder = f"results-of-{benchmark}/"
     options = ["--no-container", "--no-compress-results", "--outputpath", folder]
     output("benchexec", benchmark, *options, PYTHONPATH=str(REPOSITORY), PYTHONDONTWRITEBYTECODE="1")
-    return ElementTree.parse(next(Path(folder).glob("*.results*.xml"))).getroot()
+    # Each block of tasks may get a file of its own too, under a longer name.
+    return ElementTree.parse(min(Path(folder).glob("*.results*.xml"), key=lambda it: len(it.name))).getroot()
 
 
 def by_benchexec(models: list[str]) -> Verdicts:
