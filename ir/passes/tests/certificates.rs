@@ -5,8 +5,10 @@ use std::time::Duration;
 use fastrand::Rng;
 use tribunal_generate::{Kind, Options};
 use tribunal_ir::evidence::Evidence;
-use tribunal_ir::{Action, Claim, Id, LocationId, LocationKind, Sort, Task, TermId, Terms, validate_task};
-use tribunal_kernel::simulation::{Certificate, check_pass};
+use tribunal_ir::{
+    Action, Claim, Fact, Id, LocationId, LocationKind, RuleId, Sort, Task, TermId, Terms, validate_task,
+};
+use tribunal_kernel::simulation::{Certificate, Origin, Partner, Simulation, check_pass};
 use tribunal_kernel::{Failure, Limits, Unadvised};
 use tribunal_passes::{Link, Pass, Route};
 use tribunal_syntax::Source;
@@ -321,4 +323,54 @@ fn bound_spread() {
         };
         counting(rng).into_iter().map(flatten).collect()
     });
+}
+
+fn parsed(text: &str) -> Task {
+    tribunal_ir::text::parse("m.tir", text).unwrap().tasks().next().unwrap()
+}
+
+/// The output has one more rule, which stands for these of the input.
+fn check_with_new_rule(input: &Task, output: &Task, path: Vec<RuleId>) -> Result<(), Failure> {
+    let kept = input.model.locations.ids().map(|at| (at, Partner { stack: vec![at], ..Partner::default() }));
+    let paths = input.model.rules.ids().map(|rule| vec![rule]).chain([path]);
+    let simulation = Simulation {
+        terms: output.model.terms.clone(),
+        locations: kept.collect(),
+        origins: paths.map(|path| Origin { path, ..Origin::default() }).collect(),
+        ..Simulation::default()
+    };
+    check_pass(input, output, &Certificate::Simulation(simulation.into()), &[&Z3], TIME, &mut Unadvised).map(drop)
+}
+
+#[test]
+fn a_new_rule_may_not_strengthen_fairness() {
+    // The fair rule is never enabled, so a run may idle for ever. A fair copy of the last rule forbids that.
+    let input = parsed(
+        "tir 1  global done: bool  init done = false
+        rule { }  rule { when false }  rule { set done = true }
+        property p ltl under { weak any (1) } { d = atom done  e = eventually d }",
+    );
+    let (mut output, [never, finish]) = (input.clone(), [1, 2].map(RuleId::new));
+    let copy = output.model.rules.push(input.model.rules[finish].clone());
+    assert_eq!(check_with_new_rule(&input, &output, vec![finish]), Ok(()));
+    let Claim::Fair { constraints, .. } = &mut output.property.claim else { panic!("the claim has fairness") };
+    constraints[0].rules.push(copy);
+    assert!(check_with_new_rule(&input, &output, vec![finish, never]).is_err());
+}
+
+#[test]
+fn a_goal_may_not_be_met_at_a_new_cut() {
+    let mut input =
+        parsed("tir 1  procedure p  location a  thread t runs p  rule { from a goto a }  property d deadlock_free");
+    let stays = input.model.terms.at(Id::new(0), Id::new(0));
+    let left = Fact { name: "left".into(), span: Default::default(), term: input.model.terms.not(stays) };
+    input.property.claim = Claim::Delta { goal: vec![left], lemmas: Vec::new() };
+    let (mut output, idle) = (input.clone(), RuleId::new(0));
+    let cut = output.model.add_location(Id::new(0), "cut", Default::default());
+    output.model.locations[cut].kind = LocationKind::Cut("past the bound".into());
+    let escape = output.model.rules.push(input.model.rules[idle].clone());
+    output.model.rules[escape].movers[0].action = Action::Goto(cut);
+    output.model.rules[idle].guard = Terms::FALSE;
+    let refusal = Failure::Undecided("the goal may be met at a cut".into());
+    assert_eq!(check_with_new_rule(&input, &output, vec![idle]), Err(refusal));
 }
