@@ -4,12 +4,14 @@ mod payloads;
 mod sources;
 
 pub use payloads::payloads;
-pub use sources::{applets, c, machines, programs, promela, rules};
+pub use sources::{applets, c, cubicle, machines, msr, programs, promela, rules};
 
 #[cfg(test)]
 mod tests {
     use std::fs;
     use std::path::Path;
+
+    use super::*;
 
     #[test]
     fn each_kept_input_is_handled() {
@@ -19,15 +21,7 @@ mod tests {
         for path in findings {
             println!("{}", path.display());
             let bytes = fs::read(path).unwrap();
-            for target in [
-                super::programs,
-                super::promela,
-                super::c,
-                super::rules,
-                super::applets,
-                super::machines,
-                super::payloads,
-            ] {
+            for target in [programs, promela, c, rules, msr, cubicle, applets, machines, payloads] {
                 target(&bytes);
             }
         }

@@ -41,12 +41,21 @@ pub fn c(bytes: &[u8]) {
     }
 }
 
-/// TDL, MSR, Cubicle, counter nets and Horn clauses.
+/// TDL, counter nets and Horn clauses.
 pub fn rules(bytes: &[u8]) {
     let source = source(bytes);
-    for lower in [tribunal_tdl::lower, tribunal_tdl::lower_msr, tribunal_nets::lower, tribunal_horn::lower] {
+    for lower in [tribunal_tdl::lower, tribunal_nets::lower, tribunal_horn::lower] {
         examine(&source, lower(&source));
     }
+}
+
+pub fn msr(bytes: &[u8]) {
+    let source = source(bytes);
+    examine(&source, tribunal_tdl::lower_msr(&source));
+}
+
+pub fn cubicle(bytes: &[u8]) {
+    let source = source(bytes);
     examine(&source, tribunal_cubicle::lower(&source, &[]));
 }
 
