@@ -113,7 +113,7 @@ fn lines_of_code(folder: &str) -> usize {
 fn the_trusted_base_keeps_to_its_budget() {
     let lines: usize =
         ["ir/core/src", "ir/ground/src", "ir/logic/src", "ir/kernel/src"].map(lines_of_code).iter().sum();
-    assert!(lines < 10100, "the trusted base has {lines} lines");
+    assert!(lines < 9000, "the trusted base has {lines} lines");
 }
 
 #[test]

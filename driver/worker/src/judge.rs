@@ -10,7 +10,7 @@ use tribunal_ir::interpreter::Interpreter;
 use tribunal_ir::smtlib::comment;
 use tribunal_ir::solver::Solvers;
 use tribunal_ir::{Claim, Model, Task};
-use tribunal_kernel::{Accepted, Failure, Limits};
+use tribunal_kernel::{Failure, Limits};
 use tribunal_passes::{Carried, CarryError, Pass, Route, Vouched};
 use tribunal_protocol::{Checked, Claimed, Judgement, Status, Stop, Trial};
 
@@ -56,13 +56,13 @@ pub fn judge(model: Model, trial: Trial, clock: Clock) -> Result<Judgement, Stop
 
     let (accepted, passes) = match carried.evidence {
         Evidence::States(ref set) => {
-            let accepted = match tribunal_kernel::check_states(carried.task, set, trial.threads, clock.left()) {
+            let accepted = match tribunal_elaborate::check_states(carried.task, set, trial.threads, clock.left()) {
                 // The interpreter has no limit on numbers.
                 Err(Failure::Undecided(_)) if clock.left() != Some(Duration::ZERO) => {
                     let limits = Limits { states, time: clock.left() };
-                    tribunal_kernel::check(carried.task, &Evidence::Exhaustion { states: 0 }, &[], limits)
+                    tribunal_elaborate::check(carried.task, &Evidence::Exhaustion { states: 0 }, &[], limits)
                 }
-                checked => checked.map(|()| Accepted::default()),
+                checked => checked,
             };
             (accepted, carried.trusted)
         }
@@ -78,9 +78,10 @@ pub fn judge(model: Model, trial: Trial, clock: Clock) -> Result<Judgement, Stop
         _ => (check(&carried, states), carried.trusted),
     };
     let accepted = accepted.map_err(stop)?;
+    assert_eq!(accepted.holds, carried.evidence.is_proof(), "the verdict is the one that the kernel accepted");
     if trial.may_shorten
         && let Some(shorter) = shorten(carried.task, &carried.evidence, clock).map(Evidence::Trace)
-        && tribunal_kernel::check(carried.task, &shorter, &[], Limits { states, time: clock.left() }).is_ok()
+        && tribunal_elaborate::check(carried.task, &shorter, &[], Limits { states, time: clock.left() }).is_ok()
     {
         carried.evidence = shorter;
     }
@@ -101,7 +102,12 @@ pub fn judge(model: Model, trial: Trial, clock: Clock) -> Result<Judgement, Stop
         let plain = Evidence::Exhaustion { states };
         let time = Some(clock.left().map_or(MAX_TIME_FOR_ORIGINAL, |left| MAX_TIME_FOR_ORIGINAL.min(left / 4)));
         let on_original = || {
-            tribunal_kernel::check(route.original(), &plain, &[], Limits { states: Some(ORIGINAL_STATES_FLOOR), time })
+            tribunal_elaborate::check(
+                route.original(),
+                &plain,
+                &[],
+                Limits { states: Some(ORIGINAL_STATES_FLOOR), time },
+            )
         };
         let may_be_finite = !route.passes().iter().any(|pass| matches!(pass, Pass::BoundSpread(_)));
         if !vouched.trusted.is_empty() && may_be_finite && states <= ORIGINAL_STATES_FLOOR && on_original().is_ok() {

@@ -148,7 +148,7 @@ fn refuted_after(task: &Task, labels: &[&str]) -> Option<usize> {
         state = next;
         steps.push(step);
         let trace = Evidence::Trace(Trace { start: Vec::new(), steps: steps.clone() });
-        tribunal_kernel::check(task, &trace, &[], Default::default()).is_ok().then_some(steps.len())
+        tribunal_elaborate::check(task, &trace, &[], Default::default()).is_ok().then_some(steps.len())
     })
 }
 

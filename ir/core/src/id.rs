@@ -17,7 +17,7 @@ macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(u32);
+        pub struct $name(pub(crate) u32);
 
         impl Id for $name {
             fn new(index: usize) -> Self {
@@ -133,7 +133,9 @@ impl<I: Id, T> IndexMut<I> for Table<I, T> {
     }
 }
 
-impl TermId {
-    pub(crate) const FALSE: TermId = TermId(0);
-    pub(crate) const TRUE: TermId = TermId(1);
+/// `true`, the condition that asks nothing.
+impl Default for TermId {
+    fn default() -> TermId {
+        crate::Terms::TRUE
+    }
 }

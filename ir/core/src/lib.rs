@@ -1,7 +1,6 @@
 //! Terms, models and properties, the validator that says which are well formed, and the interpreter
 //! that says what they mean. Part of the trusted base; others use it through `tribunal-ir`.
 
-pub mod cover;
 mod delta_proof;
 pub mod evidence;
 mod fairness;
@@ -10,6 +9,7 @@ pub mod interpreter;
 mod modal;
 mod model;
 mod property;
+mod reach;
 mod sequents;
 mod sort;
 mod state_set;
@@ -23,14 +23,11 @@ pub use dashu_ratio::RBig;
 pub use fairness::{Fairness, Whose};
 pub use id::{ComponentId, FormatId, Id, LocationId, ProcedureId, RuleId, Table, TermId, ThreadId, VarId};
 pub use modal::{Abbreviation, Event, EventKind, Modal, ModalNode, Reach};
-pub use model::{
-    Action, Assignment, CallSite, Component, Contract, Hints, Legend, Location, LocationKind, Model, Mover, Procedure,
-    Rule, Span, Spawn, Thread,
-};
-pub use property::{Buchi, BuchiEdge, BuchiState, Claim, Fact, Ltl, LtlNode, Pattern, Property, Task};
+pub use model::*;
+pub use property::*;
+#[doc(hidden)]
+pub use reach::{Set, reach};
 pub use sort::{MAX_BIT_WIDTH, MAX_CELLS, MAX_SORT_DEPTH, Sort};
-pub use term::{
-    EvalError, Evaluator, MAX_QUANTIFIER_DEPTH, MAX_QUANTIFIER_STEPS, Op, Rewriter, Scope, SortError, Terms, Variable,
-};
+pub use term::*;
 pub use validate::{Invalid, validate, validate_invariant, validate_system, validate_task};
 pub use value::{ArrayValue, Bits, Value};

@@ -95,6 +95,18 @@ impl Modal {
         self.nodes.len() - 1
     }
 
+    /// Each event, with the position of its box.
+    pub fn events(&self) -> impl Iterator<Item = (usize, &Event)> {
+        let events = self.nodes.iter().map(|it| if let ModalNode::Box { events, .. } = it { &events[..] } else { &[] });
+        events.enumerate().flat_map(|(node, events)| events.iter().map(move |event| (node, event)))
+    }
+
+    /// The results that events ask for. They are the only constants outside the model's arena.
+    pub fn results(&self) -> impl Iterator<Item = &Value> {
+        let kinds = self.events().map(|(_, event)| &event.kind);
+        kinds.filter_map(|kind| if let EventKind::Return { result, .. } = kind { result.as_ref() } else { None })
+    }
+
     /// The group of each location.
     pub fn group_table(&self, model: &Model) -> Table<LocationId, Option<u32>> {
         let mut table = model.locations.map(|_| None);

@@ -1,5 +1,7 @@
 //! Models: globals, procedures, threads, and the rules that move them.
 
+use rustc_hash::FxHashMap;
+
 use crate::{ComponentId, LocationId, ProcedureId, RuleId, Scope, Table, TermId, Terms, ThreadId, Value, VarId};
 
 /// A place in the source. Lines and columns count from one; line zero means nowhere.
@@ -13,7 +15,7 @@ pub struct Span {
 
 /// A transition system. Its states are the values of the globals and a multiset of threads, each
 /// a stack of frames.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Model {
     /// The source files that spans refer to.
     pub files: Vec<String>,
@@ -36,6 +38,10 @@ pub struct Model {
     pub legend: Legend,
 }
 
+/// The position of each global, and of each local among those of a procedure.
+#[doc(hidden)]
+pub type Slots = FxHashMap<(Option<ProcedureId>, VarId), usize>;
+
 /// How to show a run to a person. It never changes what the model does, and a pass may drop it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Legend {
@@ -43,25 +49,6 @@ pub struct Legend {
     pub names: Vec<(String, Value)>,
     /// Variables that the frontend keeps for itself.
     pub hidden: Vec<VarId>,
-}
-
-impl Default for Model {
-    fn default() -> Model {
-        Model {
-            files: Vec::new(),
-            terms: Terms::default(),
-            globals: Vec::new(),
-            components: Table::default(),
-            procedures: Table::default(),
-            locations: Table::default(),
-            threads: Table::default(),
-            rules: Table::default(),
-            initial_values: Vec::new(),
-            initial_constraint: Terms::TRUE,
-            declarations: Vec::new(),
-            legend: Legend::default(),
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -157,7 +144,7 @@ pub struct Thread {
 ///
 /// The step is disabled if any assigned value, argument or result is outside the sort that
 /// receives it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rule {
     /// What the step does, in the source's words.
     pub label: String,
@@ -224,15 +211,12 @@ impl Action {
 impl Rule {
     /// A rule that is always enabled and only moves its threads.
     pub fn new(label: impl Into<String>, span: Span, movers: Vec<Mover>) -> Rule {
-        Rule {
-            label: label.into(),
-            span,
-            movers,
-            choices: Vec::new(),
-            guard: Terms::TRUE,
-            assignments: Vec::new(),
-            spawns: Vec::new(),
-        }
+        Rule { label: label.into(), span, movers, ..Rule::default() }
+    }
+
+    /// Where its movers are.
+    pub fn places(&self) -> Vec<LocationId> {
+        self.movers.iter().map(|mover| mover.at).collect()
     }
 
     /// The guard, the assigned values, the movers' arguments and results, and the spawns'
@@ -257,16 +241,8 @@ impl Model {
     pub fn add_procedure(&mut self, name: impl Into<String>, entry_name: impl Into<String>, span: Span) -> ProcedureId {
         let procedure = crate::Id::new(self.procedures.len());
         let entry = self.add_location(procedure, entry_name, span);
-        self.procedures.push(Procedure {
-            name: name.into(),
-            component: None,
-            locals: Vec::new(),
-            parameter_count: 0,
-            results: Vec::new(),
-            entry,
-            span,
-            contracts: Vec::new(),
-        })
+        let (name, (component, locals, parameter_count, results, contracts)) = (name.into(), Default::default());
+        self.procedures.push(Procedure { name, component, locals, parameter_count, results, entry, span, contracts })
     }
 
     pub fn add_location(&mut self, procedure: ProcedureId, name: impl Into<String>, span: Span) -> LocationId {
@@ -279,16 +255,44 @@ impl Model {
     }
 
     pub fn call_site(&self, location: LocationId) -> Option<&CallSite> {
-        match &self.locations[location].kind {
-            LocationKind::Waiting(site) => Some(site),
-            _ => None,
-        }
+        if let LocationKind::Waiting(site) = &self.locations[location].kind { Some(site) } else { None }
     }
 
     /// # Panics
     /// If the location is no call site.
     pub fn site(&self, location: LocationId) -> &CallSite {
         self.call_site(location).expect("callers wait at call sites")
+    }
+
+    /// The procedure that a call site waits for.
+    pub fn callee(&self, site: LocationId) -> &Procedure {
+        &self.procedures[self.site(site).callee]
+    }
+
+    /// Why the model does not say what happens from here, if it does not.
+    pub fn cut_reason(&self, location: LocationId) -> Option<&str> {
+        if let LocationKind::Cut(reason) = &self.locations[location].kind { Some(reason) } else { None }
+    }
+
+    /// The states in which a thread is at a cut.
+    pub fn cuts(&self) -> Vec<crate::Pattern> {
+        let cuts = self.locations.ids().filter(|at| self.cut_reason(*at).is_some());
+        cuts.map(|at| crate::Pattern { threads: vec![at], constraint: Terms::TRUE }).collect()
+    }
+
+    /// For each call site, its own procedure and its callee.
+    pub fn calls(&self) -> impl Iterator<Item = (ProcedureId, ProcedureId)> {
+        self.locations.iter().filter_map(|(id, at)| Some((at.procedure, self.call_site(id)?.callee)))
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.rules.values().flat_map(|rule| &rule.movers).any(|mover| matches!(mover.action, Action::Call { .. }))
+    }
+
+    #[doc(hidden)]
+    pub fn slots(&self) -> Slots {
+        let owners = self.procedures.iter().map(|(id, it)| (Some(id), &it.locals)).chain([(None, &self.globals)]);
+        owners.flat_map(|(owner, vars)| vars.iter().map(move |var| (owner, *var)).zip(0..)).collect()
     }
 
     /// Whether there is one thread, and it alone takes every step.
@@ -300,9 +304,7 @@ impl Model {
     pub fn rules_by_location(&self) -> Table<LocationId, Vec<RuleId>> {
         let mut rules = self.locations.map(|_| Vec::new());
         for (id, rule) in self.rules.iter() {
-            if let Some(first) = rule.movers.first() {
-                rules[first.at].push(id);
-            }
+            rule.movers.first().into_iter().for_each(|first| rules[first.at].push(id));
         }
         rules
     }
@@ -313,11 +315,9 @@ impl Model {
         let hints = hints.flat_map(|hints| hints.invariants.iter_mut().chain(&mut hints.measure));
         let initial = self.initial_values.iter_mut().map(|assignment| &mut assignment.value);
         let contracts = self.procedures.values_mut().flat_map(|procedure| &mut procedure.contracts);
-        initial
-            .chain([&mut self.initial_constraint])
-            .chain(self.rules.values_mut().flat_map(Rule::terms_mut))
-            .chain(hints)
-            .chain(contracts.flat_map(|contract| [&mut contract.requires].into_iter().chain(&mut contract.ensures)))
+        let contracts = contracts.flat_map(|it| [&mut it.requires].into_iter().chain(&mut it.ensures));
+        let rules = self.rules.values_mut().flat_map(Rule::terms_mut);
+        initial.chain([&mut self.initial_constraint]).chain(rules).chain(hints).chain(contracts)
     }
 
     /// `file:line`, or `None` for a span that points nowhere.

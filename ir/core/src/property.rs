@@ -114,6 +114,15 @@ pub struct BuchiEdge {
 }
 
 impl Claim {
+    pub fn modal(&self) -> Option<&Modal> {
+        if let Claim::Modal(formula) = self { Some(formula) } else { None }
+    }
+
+    /// The bad patterns, if it has any.
+    pub fn patterns(&self) -> &[Pattern] {
+        if let Claim::Unreachable(patterns) = self { patterns } else { &[] }
+    }
+
     pub fn terms(&self) -> Vec<TermId> {
         self.clone().terms_mut().into_iter().map(|term| *term).collect()
     }
@@ -122,16 +131,15 @@ impl Claim {
         match self {
             Claim::Unreachable(patterns) => patterns.iter_mut().map(|pattern| &mut pattern.constraint).collect(),
             Claim::DeadlockFree | Claim::Terminates(_) => Vec::new(),
-            Claim::Ltl { formula, .. } | Claim::Fair { formula, .. } => (formula.nodes.iter_mut())
-                .filter_map(|node| if let LtlNode::Atom(term) = node { Some(term) } else { None })
-                .collect(),
+            Claim::Ltl { formula, .. } | Claim::Fair { formula, .. } => {
+                let atom = |node| if let &mut LtlNode::Atom(ref mut term) = node { Some(term) } else { None };
+                formula.nodes.iter_mut().filter_map(atom).collect()
+            }
             Claim::Never(automaton) => automaton.edges.iter_mut().map(|edge| &mut edge.guard).collect(),
-            Claim::Modal(formula) => (formula.nodes.iter_mut())
-                .filter_map(|node| match node {
-                    ModalNode::Atom(term) | ModalNode::Implies(term, _) => Some(term),
-                    _ => None,
-                })
-                .collect(),
+            Claim::Modal(formula) => Vec::from_iter(formula.nodes.iter_mut().filter_map(|node| match node {
+                ModalNode::Atom(term) | ModalNode::Implies(term, _) => Some(term),
+                _ => None,
+            })),
             Claim::Delta { goal, lemmas } => goal.iter_mut().chain(lemmas).map(|fact| &mut fact.term).collect(),
         }
     }

@@ -120,12 +120,6 @@ impl Sort {
         }
     }
 
-    /// Whether this sort is, or holds, an array that is indexed by arrays.
-    pub fn has_array_index(&self) -> bool {
-        let parts = self.index_and_element();
-        parts.is_some_and(|(index, element)| matches!(index, Sort::Array { .. }) || element.has_array_index())
-    }
-
     /// The member nearest to zero. New locals start with it.
     pub fn default_value(&self) -> Value {
         match self {

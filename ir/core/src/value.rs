@@ -52,9 +52,17 @@ impl Value {
     }
 
     pub fn as_int(&self) -> Option<&IBig> {
+        if let Value::Int(value) = self { Some(value) } else { None }
+    }
+
+    /// The reals or names anywhere in it.
+    pub(crate) fn names(&self) -> Vec<&RBig> {
         match self {
-            Value::Int(value) => Some(value),
-            _ => None,
+            Value::Real(name) | Value::Leaf(name) => vec![name],
+            Value::Node(node) => node.1.iter().flat_map(Value::names).collect(),
+            Value::Vector(cells) => cells.iter().flat_map(Value::names).collect(),
+            Value::Array(array) => array.entries.values().chain([&array.default]).flat_map(Value::names).collect(),
+            Value::Bool(_) | Value::Int(_) | Value::Bits(_) => Vec::new(),
         }
     }
 
@@ -80,9 +88,8 @@ impl fmt::Display for Value {
             Value::Node(node) => write!(f, "{}({})", node.0, node.1.iter().format(", ")),
             Value::Vector(cells) => write!(f, "[{}]", cells.iter().format(", ")),
             Value::Array(array) => {
-                write!(f, "[")?;
-                array.entries().try_for_each(|(index, value)| write!(f, "{index}: {value}, "))?;
-                write!(f, "else {}]", array.default)
+                let entries = array.entries().format_with("", |(at, cell), show| show(&format_args!("{at}: {cell}, ")));
+                write!(f, "[{entries}else {}]", array.default)
             }
         }
     }

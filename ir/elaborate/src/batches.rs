@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use tribunal_ir::logic::reduction::{binder, counterexample};
+use tribunal_ir::logic::reduction::counterexample;
 use tribunal_ir::solver::Answer;
 use tribunal_ir::{TermId, Terms};
-use tribunal_kernel::{Advisor, Failure, Judge, Obligation};
+use tribunal_kernel::{Advisor, Failure, Instance, Judge, Obligation};
 
 use crate::forms;
 use crate::sums::Sums;
@@ -97,7 +97,7 @@ impl Batches {
             willing.sort_by_key(|position| std::cmp::Reverse(self.first_slices[*position]));
         }
         // A solver finds the right instances of a quantifier at once or hardly at all, so the next one gets its turn soon.
-        let is_quantified = terms.subterms([formula]).into_iter().any(|term| binder(terms, term).is_some());
+        let is_quantified = terms.subterms([formula]).into_iter().any(|term| terms.op(term).binder().is_some());
         let (mut factor, last) = (1u32, judge.solvers().saturating_sub(1));
         while !willing.is_empty() {
             for position in std::mem::take(&mut willing) {
@@ -105,7 +105,7 @@ impl Batches {
                     if is_quantified && position < last { SHORTEST_SLICE } else { self.first_slices[position] };
                 let slice = first_slice.saturating_mul(factor).min(judge.time_left()?.unwrap_or(Duration::MAX));
                 let started = Instant::now();
-                match judge.ask(terms, position, formula, Some(slice)) {
+                match judge.ask(terms, Instance::Kept(position), formula, Some(slice)) {
                     Answer::Unknown(_) if persist && started.elapsed() > slice / 2 => willing.push(position),
                     Answer::Unknown(reason) => reasons.push(reason),
                     answer => {

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tribunal_ir::logic::reduction::{Reduction, binder, counterexample};
+use tribunal_ir::logic::reduction::{Reduction, counterexample};
 use tribunal_ir::logic::step::fresh;
 use tribunal_ir::logic::words::Style;
 use tribunal_ir::solver::Answer;
 use tribunal_ir::symbolic::{Form, Lean, Shortcuts, forms, hide, substitute, try_lean};
 use tribunal_ir::{Fact, Op, Rewriter, Sort, TermId, Terms};
-use tribunal_kernel::{Failure, Judge, Obligation};
+use tribunal_kernel::{Failure, Instance, Judge, Obligation};
 
 use crate::batches::Batches;
 
@@ -68,7 +68,7 @@ impl Prover<'_, '_> {
             for position in (0..judge.solvers()).sorted_by_key(|position| *position == 0 && self.is_first_slow) {
                 if matches!(answer, Answer::Unknown(_)) {
                     let (limit, started) = (judge.time_left()?.map_or(limit, |left| left.min(limit)), Instant::now());
-                    answer = judge.ask_afresh(terms, position, form.formula(), Some(limit));
+                    answer = judge.ask(terms, Instance::Fresh(position), form.formula(), Some(limit));
                     if self.is_first_slow {
                         break;
                     }
@@ -91,7 +91,7 @@ impl Prover<'_, '_> {
             return Ok(None);
         };
         let limit = self.judge.time_left()?.map_or(SHORTCUT_TIME, |left| left.min(SHORTCUT_TIME));
-        let is_refuted = self.judge.ask_afresh(self.terms, 0, form.formula(), Some(limit)) == Answer::Unsat;
+        let is_refuted = self.judge.ask(self.terms, Instance::Fresh(0), form.formula(), Some(limit)) == Answer::Unsat;
         self.shortcuts.note(is_refuted);
         Ok(is_refuted.then_some(form))
     }
@@ -120,7 +120,7 @@ impl Prover<'_, '_> {
         let parts = terms.subterms([premise]);
         if parts
             .iter()
-            .any(|part| !matches!(terms.sort(*part), Sort::Int | Sort::Bool) || binder(terms, *part).is_some())
+            .any(|part| !matches!(terms.sort(*part), Sort::Int | Sort::Bool) || terms.op(*part).binder().is_some())
         {
             return reduction;
         }
@@ -178,7 +178,7 @@ fn race<'f>(judge: &mut Judge, terms: &Terms, forms: &'f [Form]) -> Result<Resul
                 continue;
             }
             let slice = if form.formula() == forms[0].formula() { slice } else { slice / GROWTH };
-            match judge.ask_afresh(terms, position, form.formula(), Some(slice.min(left))) {
+            match judge.ask(terms, Instance::Fresh(position), form.formula(), Some(slice.min(left))) {
                 Answer::Unsat => return Ok(Ok(&form.reduction)),
                 Answer::Sat if form.is_faithful && !form.is_instantiated => return Ok(Err(Answer::Sat)),
                 Answer::Sat => drop(satisfied.insert(form.formula())),

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use tribunal_ir::logic::reduction::{Reduction, binder, counterexample};
+use tribunal_ir::logic::reduction::{Reduction, counterexample};
 use tribunal_ir::symbolic::{FALSE_MATTERS, TRUE_MATTERS, hide, outer_quantifiers};
 use tribunal_ir::{Op, Sort, TermId, Terms};
 use tribunal_kernel::{Failure, Judge, Obligation};
@@ -32,7 +32,7 @@ pub fn discharge(
 /// What the formula uses as indices, but for those with a bound variable.
 pub fn indices(terms: &Terms, formula: TermId) -> Vec<TermId> {
     let parts = terms.subterms([formula]);
-    let bound = FxHashSet::from_iter(parts.iter().filter_map(|part| binder(terms, *part)));
+    let bound = FxHashSet::from_iter(parts.iter().filter_map(|part| terms.op(*part).binder()));
     let accesses = parts.iter().filter(|part| matches!(terms.op(**part), Op::Select | Op::Store));
     let found = accesses.map(|access| terms.operands(*access)[1]).unique();
     found.filter(|index| terms.reads([*index]).iter().all(|(_, var)| !bound.contains(var))).collect()

@@ -6,28 +6,52 @@
 mod batches;
 mod cover;
 mod forms;
+mod index;
 mod instances;
+mod plain;
 mod queries;
 mod sums;
 mod words;
 
-use tribunal_ir::evidence::Evidence;
-use tribunal_ir::logic::reduction::Simplifier;
+use std::time::Duration;
+
+use tribunal_ir::evidence::{Evidence, StateSet};
 use tribunal_ir::solver::Solvers;
 use tribunal_ir::symbolic::normal_form;
 use tribunal_ir::{Claim, LocationId, Table, Task, TermId, Terms};
-use tribunal_kernel::{Accepted, Advisor, Closure, Failure, Hints, Judge, Limits, Obligation, States};
+use tribunal_kernel::{Accepted, Advisor, Closure, Exhibit, Failure, Hints, Judge, Limits, Obligation, States};
 
 pub use self::batches::Batches;
 use self::cover::Guide;
+use self::index::Index;
+pub use self::plain::Plain;
 pub use self::queries::invariant_queries;
 
-/// The kernel's check, with this crate's advice.
+/// The kernel's check, with this crate's advice. Solvers are asked in order.
 pub fn check(task: &Task, evidence: &Evidence, solvers: &[&dyn Solvers], limits: Limits) -> Result<Accepted, Failure> {
-    tribunal_kernel::check_with(task, evidence, solvers, limits, &mut Elaborator::new(task, evidence))
+    let exhibit = match evidence {
+        Evidence::Trace(trace) => Exhibit::Run(trace, None),
+        Evidence::Lasso { trace, loop_start } => Exhibit::Run(trace, Some(*loop_start)),
+        Evidence::Recurrence(proof) => Exhibit::Recurrence(proof),
+        Evidence::Exhaustion { .. } => Exhibit::Exhaustion,
+        Evidence::States(set) => return check_states(task, set, 1, limits.time),
+        Evidence::Sequents(proof) => Exhibit::Sequents(proof, &mut drop),
+        Evidence::Cover(_) => Exhibit::Cover,
+        Evidence::Invariant(proof) => Exhibit::Invariant(proof),
+        Evidence::Ranking(proof) => Exhibit::Ranking(proof),
+        Evidence::DeltaProof(proof) => Exhibit::DeltaProof(proof, normal_form),
+    };
+    tribunal_kernel::check(task, exhibit, solvers, limits, &mut Elaborator::new(task, evidence))
 }
 
-pub struct Elaborator<'a> {
+/// The same for a list of states, on so many threads.
+pub fn check_states(task: &Task, set: &StateSet, threads: usize, time: Option<Duration>) -> Result<Accepted, Failure> {
+    let index = Index::of(set, threads);
+    let finder = |rows: &[u64]| index.as_ref()?.find(rows);
+    tribunal_kernel::check(task, Exhibit::States(set, &finder, threads), &[], Limits { states: None, time }, &mut Plain)
+}
+
+struct Elaborator<'a> {
     task: &'a Task,
     evidence: &'a Evidence,
     batches: Batches,
@@ -35,7 +59,7 @@ pub struct Elaborator<'a> {
 }
 
 impl<'a> Elaborator<'a> {
-    pub fn new(task: &'a Task, evidence: &'a Evidence) -> Elaborator<'a> {
+    fn new(task: &'a Task, evidence: &'a Evidence) -> Elaborator<'a> {
         Elaborator { task, evidence, batches: Batches::default(), guide: None }
     }
 }
@@ -65,10 +89,6 @@ impl Advisor for Elaborator<'_> {
         };
         proof.lemmas.iter().filter_map(|position| stated.get(*position)).try_for_each(|it| prover.add_lemma(it))?;
         list.iter().try_for_each(|obligation| prover.prove(obligation))
-    }
-
-    fn simplifier(&self) -> Simplifier {
-        normal_form
     }
 
     fn restate(&mut self, terms: &mut Terms, counts: &Table<LocationId, TermId>) -> Result<Closure, Failure> {

@@ -56,7 +56,7 @@ impl Lemmas {
             }
         }
         // Lemmas go to every backend, whatever sorts it can decode.
-        if named.terms.has_array_index() { Lemmas::default() } else { named }
+        if crate::shape::has_array_index(&named.terms) { Lemmas::default() } else { named }
     }
 
     /// The invariants and summaries that a proof of `model` states, if it is an inductive one.

@@ -26,7 +26,7 @@ pub use tribunal_logic as logic;
 #[doc(inline)]
 pub use tribunal_logic::solver;
 #[doc(inline)]
-pub use tribunal_program::*;
+pub use tribunal_program::{evidence, *};
 #[doc(inline)]
 pub use tribunal_text as text;
 #[doc(hidden)]

@@ -92,8 +92,9 @@ impl Shape {
         if let Some(property) = property {
             survey.property(property);
         }
-        if model.terms.has_array_index() {
-            let declared = model.declarations.iter().find(|(var, _)| model.terms.variable(*var).sort.has_array_index());
+        if has_array_index(&model.terms) {
+            let declared =
+                model.declarations.iter().find(|(var, _)| is_indexed_by_arrays(&model.terms.variable(*var).sort));
             survey.note(Feature::ArrayIndices, declared.map(|(_, span)| *span).unwrap_or_default());
         }
         let (terms, variables) = (&model.terms, model.terms.variables());
@@ -242,4 +243,15 @@ fn recursive_call(calls: &[(ProcedureId, ProcedureId, Span)]) -> Option<Span> {
         members.iter().for_each(|member| group[member.index()] = number);
     }
     calls.iter().find(|(caller, callee, _)| group[caller.index()] == group[callee.index()]).map(|call| call.2)
+}
+
+/// Whether any variable or term, used or not, has an array that is indexed by arrays.
+pub(crate) fn has_array_index(terms: &Terms) -> bool {
+    let of_terms = terms.ids().map(|term| terms.sort(term));
+    terms.variables().values().map(|variable| &variable.sort).chain(of_terms).any(is_indexed_by_arrays)
+}
+
+fn is_indexed_by_arrays(sort: &Sort) -> bool {
+    let parts = sort.index_and_element();
+    parts.is_some_and(|(index, element)| matches!(index, Sort::Array { .. }) || is_indexed_by_arrays(element))
 }

@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use tribunal_core::{Claim, Ltl, LtlNode, Model, RuleId, TermId, ThreadId, Whose};
+use tribunal_core::{Claim, Ltl, LtlNode, Model, RuleId, TermId, ThreadId, Whose, reach};
 
+use crate::formula::{Signed, is_least, ways};
 use crate::{Beyond, Map};
 
 const MAX_COVERS: usize = 1 << 12;
@@ -18,8 +19,6 @@ const ACCEPT: Duties = 1;
 pub type Duties = u128;
 /// A Büchi automaton's state, or what the rest of the run must satisfy.
 pub type Mode = Vec<u32>;
-/// Twice a node of the formula, and one more if it must be true.
-type Signed = usize;
 /// What is left for the next state, and the eventualities that are put off.
 type Cover = (BTreeSet<u32>, Duties);
 
@@ -52,11 +51,10 @@ impl<'c> Automaton<'c> {
             Claim::Never(buchi) => (claim.terms(), vec![buchi.initial as u32]),
             Claim::Ltl { .. } | Claim::Fair { .. } => (claim.terms(), Vec::new()),
         };
-        let (atoms, nodes) =
-            (atoms.into_iter().sorted().dedup().collect(), claim.formula().map_or(&[][..], |it| &it.nodes));
-        let (eventualities, assumptions, constraints) = Default::default();
-        let mut it =
-            Automaton { claim, nodes, atoms, initial, duties: 1, eventualities, assumptions, constraints, weak: 0 };
+        let (atoms, duties) = (atoms.into_iter().sorted().dedup().collect(), 1);
+        let nodes = claim.formula().map_or(&[][..], |it| &it.nodes);
+        let (eventualities, assumptions, constraints, weak) = Default::default();
+        let mut it = Automaton { claim, nodes, atoms, initial, duties, eventualities, assumptions, constraints, weak };
         claim.formula().map_or(Ok(()), |formula| it.negate(formula))?;
         for constraint in claim.fairness(model) {
             let threads = match constraint.threads {
@@ -123,9 +121,8 @@ impl<'c> Automaton<'c> {
     fn negate(&mut self, formula: &Ltl) -> Result<(), Beyond> {
         let mut is_plain: Vec<bool> = Vec::new();
         for node in 0..formula.nodes.len() {
-            is_plain.push(
-                self.ways(2 * node).iter().all(|(now, next)| next.is_none() && now.iter().all(|it| is_plain[it / 2])),
-            );
+            let own = ways(self.nodes, 2 * node);
+            is_plain.push(own.iter().all(|(now, next)| next.is_none() && now.iter().all(|it| is_plain[it / 2])));
         }
         for conjunct in self.split(2 * (formula.nodes.len() - 1), true) {
             let limit = |part| {
@@ -143,12 +140,7 @@ impl<'c> Automaton<'c> {
             }
         }
         for signed in self.below(self.initial.iter().map(|it| *it as usize), true) {
-            let is_least = match self.nodes[signed / 2] {
-                LtlNode::Eventually(_) | LtlNode::Until(..) => signed % 2 == 1,
-                LtlNode::Always(_) | LtlNode::WeakUntil(..) | LtlNode::Release(..) => signed % 2 == 0,
-                _ => false,
-            };
-            if is_least {
+            if is_least(self.nodes, signed) == Some(true) {
                 let duty = self.duty()?;
                 self.eventualities.insert(signed, duty);
             }
@@ -158,17 +150,13 @@ impl<'c> Automaton<'c> {
 
     /// The conjuncts, or else the disjuncts.
     fn split(&self, root: Signed, is_and: bool) -> BTreeSet<Signed> {
-        let (mut pending, mut seen, mut parts) = (vec![root], BTreeSet::new(), BTreeSet::new());
-        while let Some(signed) = pending.pop() {
-            match (self.nodes[signed / 2], (signed % 2 == 1) == is_and) {
-                _ if !seen.insert(signed) => {}
-                (LtlNode::Not(_), _) | (LtlNode::And(..), true) | (LtlNode::Or(..), false) => {
-                    pending.extend(self.ways(signed).into_iter().flat_map(|way| way.0));
-                }
-                _ => _ = parts.insert(signed),
-            }
-        }
-        parts
+        let is_whole = |signed: &Signed| {
+            let node = (self.nodes[signed / 2], (signed % 2 == 1) == is_and);
+            !matches!(node, (LtlNode::Not(_), _) | (LtlNode::And(..), true) | (LtlNode::Or(..), false))
+        };
+        let parts =
+            |signed| ways(self.nodes, signed).into_iter().filter(move |_| !is_whole(&signed)).flat_map(|way| way.0);
+        reach([root], parts).into_iter().filter(is_whole).collect()
     }
 
     /// Whether it says "always" rather than "eventually", and of what, if it says either.
@@ -180,34 +168,8 @@ impl<'c> Automaton<'c> {
 
     /// All that these need of the present state, and with `later` of any, operands first.
     fn below(&self, roots: impl Iterator<Item = Signed>, later: bool) -> BTreeSet<Signed> {
-        let (mut pending, mut seen) = (roots.collect_vec(), BTreeSet::new());
-        while let Some(signed) = pending.pop() {
-            for (now, next) in if seen.insert(signed) { self.ways(signed) } else { Vec::new() } {
-                pending.extend(now.into_iter().chain(next.filter(|_| later)));
-            }
-        }
-        seen
-    }
-
-    /// Each way to satisfy it: by all of some formulas now, and perhaps one from the next state on.
-    fn ways(&self, signed: Signed) -> Vec<(Vec<Signed>, Option<Signed>)> {
-        let now = |parts: &[usize]| (parts.iter().map(|part| 2 * part + signed % 2).collect_vec(), None);
-        let again = |parts: &[usize]| (now(parts).0, Some(signed));
-        match (self.nodes[signed / 2], signed % 2 == 1) {
-            (LtlNode::Atom(_), _) => vec![now(&[])],
-            (LtlNode::Not(a), sign) => vec![(vec![2 * a + usize::from(!sign)], None)],
-            (LtlNode::Next(a), _) => vec![(Vec::new(), Some(2 * a + signed % 2))],
-            (LtlNode::And(a, b), true) | (LtlNode::Or(a, b), false) => vec![now(&[a, b])],
-            (LtlNode::Or(a, b), true) | (LtlNode::And(a, b), false) => vec![now(&[a]), now(&[b])],
-            (LtlNode::Always(a), true) | (LtlNode::Eventually(a), false) => vec![again(&[a])],
-            (LtlNode::Eventually(a), true) | (LtlNode::Always(a), false) => vec![now(&[a]), again(&[])],
-            (LtlNode::Until(a, b) | LtlNode::WeakUntil(a, b), true) | (LtlNode::Release(a, b), false) => {
-                vec![now(&[b]), again(&[a])]
-            }
-            (LtlNode::Release(a, b), true) | (LtlNode::Until(a, b) | LtlNode::WeakUntil(a, b), false) => {
-                vec![now(&[a, b]), again(&[b])]
-            }
-        }
+        let needs = |(now, next): (Vec<Signed>, Option<Signed>)| now.into_iter().chain(next.filter(|_| later));
+        reach(roots, |signed| ways(self.nodes, signed).into_iter().flat_map(needs)).into_iter().collect()
     }
 
     fn expand(&self, mode: &[u32], holds: impl Fn(TermId) -> bool) -> Result<Vec<(Mode, Label)>, Beyond> {
@@ -224,7 +186,7 @@ impl<'c> Automaton<'c> {
         };
         for signed in self.below(mode.iter().chain(conditions).copied(), false) {
             let is_false = matches!(self.nodes[signed / 2], LtlNode::Atom(atom) if holds(atom) != (signed % 2 == 1));
-            let ways = self.ways(signed).into_iter().filter(|_| !is_false).map(|(now, next)| {
+            let ways = ways(self.nodes, signed).into_iter().filter(|_| !is_false).map(|(now, next)| {
                 let put_off = next.and(self.eventualities.get(&signed)).copied().unwrap_or(0);
                 all(&covers, (next.into_iter().map(|it| it as u32).collect(), put_off), &now)
             });

@@ -1,7 +1,8 @@
 //! Functions of the cells, as shared gates on integers. Truth values are 0 and 1.
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use tribunal_core::reach;
 
 use crate::{Beyond, Map};
 
@@ -116,13 +117,8 @@ impl Circuit {
 
     /// The wires that `roots` are made of, operands first, but not what is inside those that are `opaque`.
     pub fn cone(&self, roots: &[Wire], opaque: impl Fn(Wire) -> bool) -> Vec<Wire> {
-        let (mut pending, mut seen) = (roots.to_vec(), FxHashSet::default());
-        while let Some(wire) = pending.pop() {
-            if seen.insert(wire) && !opaque(wire) {
-                pending.extend(self.gate(wire).1);
-            }
-        }
-        seen.into_iter().sorted_unstable().collect()
+        let operands = |wire| if opaque(wire) { &[] } else { self.gate(wire).1 }.iter().copied();
+        reach(roots.iter().copied(), operands).into_iter().sorted_unstable().collect()
     }
 
     /// Puts in place of each wire its image, where `images` has one, and adds all that it finds to those.

@@ -7,6 +7,7 @@
 mod automaton;
 mod circuit;
 mod dependence;
+pub mod formula;
 mod moves;
 pub mod rows;
 mod symmetry;
@@ -15,7 +16,7 @@ mod terms;
 pub use automaton::{Automaton, Duties, Label, Mode};
 pub use circuit::{Circuit, Gate, Wire};
 pub use dependence::{Dependence, allows_stubborn_sets};
-pub use moves::{Ground, Move, Step};
+pub use moves::{Ground, Move, Step, positions};
 
 /// What in a task is out of reach.
 pub type Beyond = &'static str;

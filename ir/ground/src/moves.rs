@@ -7,7 +7,8 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_core::interpreter::State;
 use tribunal_core::{
-    Action, Claim, Id, LocationId, LocationKind, Model, Rule, RuleId, Scope, Table, TermId, ThreadId, VarId,
+    Action, Claim, Id, LocationId, LocationKind, Model, ProcedureId, Rule, RuleId, Scope, Table, TermId, ThreadId,
+    VarId,
 };
 
 use crate::Beyond;
@@ -46,6 +47,16 @@ pub struct Move {
 pub struct Step {
     pub guards: Vec<Wire>,
     pub writes: BTreeMap<usize, Wire>,
+}
+
+/// Each location's position within its procedure, and how many locations each procedure has.
+pub fn positions(model: &Model) -> (Table<LocationId, i64>, Table<ProcedureId, i64>) {
+    let mut counts = model.procedures.map(|_| 0);
+    let positions = model.locations.map(|location| {
+        counts[location.procedure] += 1;
+        counts[location.procedure] - 1
+    });
+    (positions, counts)
 }
 
 impl<'m> Ground<'m> {
@@ -94,11 +105,8 @@ impl<'m> Ground<'m> {
         let fixed = model.initial_values.iter().filter(|set| set.scope != Scope::Shared && !varying.contains(&set.var));
         let fixed = fixed.filter_map(|set| Some(((set.scope, set.var), terms.as_const(set.value)?.as_int()?)));
         let fixed: FxHashMap<_, i64> = fixed.filter_map(|(place, it)| Some((place, it.try_into().ok()?))).collect();
-        let mut counts = model.procedures.map(|_| 0);
-        for location in model.locations.values() {
-            self.numbers.push(counts[location.procedure]);
-            counts[location.procedure] += 1;
-        }
+        let counts;
+        (self.numbers, counts) = positions(model);
         let owners = model.threads.iter().map(|(id, thread)| (Scope::Thread(id), Some(thread.procedure)));
         for (scope, procedure) in [(Scope::Shared, None)].into_iter().chain(owners) {
             if let Some(procedure) = procedure {
@@ -229,7 +237,7 @@ impl<'m> Ground<'m> {
                 self.bad.extend(matches!(location.kind, LocationKind::Cut(_)).then(|| vec![is_there]));
             }
         }
-        for pattern in if let Claim::Unreachable(patterns) = claim { &patterns[..] } else { &[] } {
+        for pattern in claim.patterns() {
             for movers in self.teams(pattern.threads.iter().copied()) {
                 let mut parts = movers.iter().zip(&pattern.threads).map(|(id, at)| self.is_at(*id, *at)).collect_vec();
                 parts.push(self.term(&mut Reading { movers, ..Reading::default() }, pattern.constraint)[0]);

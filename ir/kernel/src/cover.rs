@@ -5,15 +5,12 @@
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tribunal_core::{
-    IBig, Id, LocationId, Op, Pattern, Rewriter, RuleId, Scope, Sort, Table, Task, TermId, Terms, VarId,
-};
+use tribunal_core::{IBig, Id, LocationId, Op, Pattern, Rewriter, RuleId, Scope, Sort, Table, Task, TermId, Terms};
 use tribunal_logic::linear::Linear;
-use tribunal_logic::reduction::binder;
 use tribunal_logic::rewriting::{Atom, Rewrite, Rewriting};
 use tribunal_logic::step::{fit, fresh};
 
-use crate::{Advisor, Failure, Judge, Obligation, named, rejected, require};
+use crate::{Advisor, Judge, Obligation, Result, named, rejected, require};
 
 /// So many obligations are kept before they are shown.
 const BATCH: usize = 4096;
@@ -52,18 +49,23 @@ pub struct States<'a> {
     pub before: Option<(RuleId, usize)>,
 }
 
+/// The closure's elements, with the advisor's variables in them.
+struct Elements {
+    patterns: Vec<Pattern>,
+    /// The variables from this one on are the advisor's.
+    first_own: usize,
+    /// Those that some element binds, and for each element the others that it reads.
+    bound: FxHashSet<usize>,
+    witnesses: Vec<Vec<TermId>>,
+}
+
 struct Checker<'a, 's> {
     view: Rewriting<'a>,
     /// For each location, a variable for the number of atoms there.
     counts: Table<LocationId, TermId>,
-    elements: &'a [Pattern],
-    /// The variables from this one on are the advisor's.
-    first_own: usize,
-    /// Those that some element binds, and for each element the others that it reads.
-    bound: FxHashSet<VarId>,
-    witnesses: Vec<Vec<TermId>>,
+    elements: &'a Elements,
     /// For each budget, its sum and its limit.
-    budgets: Vec<(TermId, TermId)>,
+    limits: Vec<(TermId, TermId)>,
     /// Says that the shared variables are within their sorts.
     is_well_sorted: TermId,
     obligations: Vec<Obligation>,
@@ -71,32 +73,21 @@ struct Checker<'a, 's> {
     advisor: &'a mut dyn Advisor,
 }
 
-pub fn check(task: &Task, judge: &mut Judge, advisor: &mut dyn Advisor) -> Result<(), Failure> {
+pub fn check(task: &Task, judge: &mut Judge, advisor: &mut dyn Advisor) -> Result {
     let mut view = Rewriting::of(task).map_err(|reason| rejected(format!("a cover does not apply: {reason}")))?;
     let (model, rewrites, terms) = (&task.model, std::mem::take(&mut view.rewrites), &mut view.terms);
     let counts = model.locations.map(|location| fresh(terms, &location.name, Sort::Int));
     let first_own = terms.variables().len();
-    let Closure { elements, budgets } = advisor.restate(terms, &counts)?;
-    let parts = elements.iter().map(|element| terms.subterms([element.constraint])).collect_vec();
-    let bound = FxHashSet::from_iter(parts.iter().flatten().filter_map(|part| binder(terms, *part)));
-    let is_witness =
-        |it: &TermId| terms.as_var(*it).is_some_and(|it| it.1.index() >= first_own && !bound.contains(&it.1));
+    let Closure { elements: patterns, budgets } = advisor.restate(terms, &counts)?;
+    let parts = patterns.iter().map(|element| terms.subterms([element.constraint])).collect_vec();
+    let bound = FxHashSet::from_iter(parts.iter().flatten().filter_map(|it| terms.op(*it).binder().map(Id::index)));
+    let index = |term: &TermId| terms.as_var(*term).map(|(_, var)| var.index());
+    let is_witness = |term: &TermId| index(term).is_some_and(|var| var >= first_own && !bound.contains(&var));
     let witnesses = parts.iter().map(|parts| parts.iter().copied().filter(is_witness).collect()).collect();
     let shared = view.shared.iter().filter_map(|leaf| Some((terms.as_var(*leaf)?.1, *leaf))).collect_vec();
-    let (is_well_sorted, obligations) = (fit(terms, shared), Vec::new());
-    let mut checker = Checker {
-        elements: &elements,
-        budgets: Vec::new(),
-        view,
-        counts,
-        first_own,
-        bound,
-        witnesses,
-        is_well_sorted,
-        obligations,
-        judge,
-        advisor,
-    };
+    let (is_well_sorted, limits, obligations) = (fit(terms, shared), Vec::new(), Vec::new());
+    let elements = &Elements { patterns, first_own, bound, witnesses };
+    let mut checker = Checker { view, counts, elements, limits, is_well_sorted, obligations, judge, advisor };
     checker.start(&budgets)?;
     for bad in [checker.view.bad.clone(), checker.view.cuts.clone()].concat() {
         let states = States { threads: &bad.threads, formula: bad.constraint, before: None };
@@ -106,7 +97,7 @@ pub fn check(task: &Task, judge: &mut Judge, advisor: &mut dyn Advisor) -> Resul
     let weights = weights.map(|(budget, (counter, weight))| (*counter, (budget, weight))).into_group_map();
     // The rewrites that write each shared variable, and that add an atom to each count.
     let mut writers = FxHashMap::<TermId, Vec<usize>>::default();
-    for (position, rewrite) in rewrites.iter().enumerate() {
+    for (at, rewrite) in rewrites.iter().enumerate() {
         let rule = named::rule(model, rewrite.rule);
         let states = States { threads: &rewrite.consumed, formula: rewrite.guard, before: None };
         if checker.advisor.is_dead(&checker.view.terms, &rewrite.consumed, rewrite.guard) {
@@ -119,7 +110,7 @@ pub fn check(task: &Task, judge: &mut Judge, advisor: &mut dyn Advisor) -> Resul
         });
         for (budget, gains) in weighed.into_group_map().into_iter().sorted_by_key(|it| it.0) {
             if Linear::of(&checker.view.terms, &gains).as_constant().is_none_or(|gain| *gain > IBig::ZERO) {
-                let (terms, (sum, most)) = (&mut checker.view.terms, checker.budgets[budget]);
+                let (terms, (sum, most)) = (&mut checker.view.terms, checker.limits[budget]);
                 let gain = weighted(terms, &gains);
                 let after = terms.sum([sum, gain]);
                 let (goal, fault) = (terms.at_most(after, most), format!("{rule} may break {}", budgets[budget].name));
@@ -127,19 +118,12 @@ pub fn check(task: &Task, judge: &mut Judge, advisor: &mut dyn Advisor) -> Resul
             }
         }
         let produced = rewrite.produced.iter().map(|(_, atom)| checker.counts[atom.location]);
-        rewrite
-            .updates
-            .iter()
-            .map(|it| it.0)
-            .chain(produced)
-            .for_each(|it| writers.entry(it).or_default().push(position));
+        produced.chain(rewrite.updates.iter().map(|it| it.0)).for_each(|it| writers.entry(it).or_default().push(at));
     }
-    for (position, element) in elements.iter().enumerate() {
+    for (position, element) in elements.patterns.iter().enumerate() {
         let reads = &parts[position];
         let places = element.threads.iter().map(|at| checker.counts[*at]).chain(reads.iter().copied());
-        for rewrite in
-            places.filter_map(|place| writers.get(&place)).flatten().sorted().dedup().map(|it| &rewrites[*it])
-        {
+        for rewrite in places.filter_map(|it| writers.get(&it)).flatten().sorted().dedup().map(|it| &rewrites[*it]) {
             let matters = rewrite.updates.iter().any(|(variable, _)| reads.binary_search(variable).is_ok());
             checker.close(position, rewrite, matters)?;
         }
@@ -177,12 +161,11 @@ pub fn matchings<'a>(
 
 impl Checker<'_, '_> {
     /// Checks that the closure reads only the state, and demands that it holds at the start.
-    fn start(&mut self, budgets: &[Budget]) -> Result<(), Failure> {
+    fn start(&mut self, budgets: &[Budget]) -> Result {
         let Rewriting { terms, shared, initial_values, initial_atoms, initial_constraint, .. } = &mut self.view;
-        let (offered, initially) =
-            (initial_atoms.iter().map(|(_, atom)| atom.location).collect_vec(), *initial_constraint);
-        let (shared, present) =
-            (shared.iter().copied().zip(initial_values.clone()).collect_vec(), offered.iter().counts());
+        let offered = initial_atoms.iter().map(|(_, atom)| atom.location).collect_vec();
+        let shared = shared.iter().copied().zip(initial_values.clone()).collect_vec();
+        let (initially, present) = (*initial_constraint, offered.iter().counts());
         let count = |at: &LocationId| present.get(at).copied().unwrap_or(0);
         let mut start = FxHashMap::from_iter(self.counts.iter().map(|(at, it)| (*it, terms.int(count(&at)))));
         start.extend(shared.iter().copied());
@@ -190,29 +173,23 @@ impl Checker<'_, '_> {
             let is_counter = |(it, _): &(TermId, IBig)| start.contains_key(it) && *terms.sort(*it) == Sort::Int;
             require(weights.iter().all(is_counter), "a budget weighs what is no counter")?;
             let first = weighted(terms, &weights.iter().map(|(it, weight)| (start[it], weight.clone())).collect_vec());
-            let most = terms.int(most.clone());
-            self.budgets.push((weighted(terms, weights), most));
-            self.obligations.push(Obligation::new(
-                initially,
-                terms.at_most(first, most),
-                format!("the start breaks {name}"),
-            ));
+            let (most, fault) = (terms.int(most.clone()), format!("the start breaks {name}"));
+            self.limits.push((weighted(terms, weights), most));
+            self.obligations.push(Obligation::new(initially, terms.at_most(first, most), fault));
         }
         let is_shared = FxHashSet::from_iter(self.view.shared.iter().copied());
-        for (position, Pattern { threads, constraint }) in self.elements.iter().enumerate() {
-            let (view, terms) = (&self.view, &self.view.terms);
+        for (position, Pattern { threads, constraint }) in self.elements.patterns.iter().enumerate() {
+            let (terms, has) = (&self.view.terms, |at, var| self.view.locals(at).contains(&var));
             let is_state = |term| match *terms.op(term) {
-                Op::Var(Scope::Mover(it), var) => {
-                    threads.get(it as usize).is_some_and(|at| view.locals(*at).contains(&var))
-                }
-                Op::Var(Scope::Shared, var) | Op::ForallIn(var) if var.index() >= self.first_own => true,
+                Op::Var(Scope::Mover(it), var) => threads.get(it as usize).is_some_and(|at| has(*at, var)),
+                Op::Var(Scope::Shared, var) | Op::ForallIn(var) if var.index() >= self.elements.first_own => true,
                 Op::Var(..) => is_shared.contains(&term),
                 Op::At(..) | Op::Forall(_) | Op::ForallIn(_) => false,
                 _ => true,
             };
-            let is_formed =
-                threads.iter().all(|at| self.counts.get(*at).is_some()) && *terms.sort(*constraint) == Sort::Bool;
-            let is_formed = is_formed && terms.subterms([*constraint]).into_iter().all(is_state);
+            let is_formula = *terms.sort(*constraint) == Sort::Bool;
+            let exist = threads.iter().all(|at| self.counts.get(*at).is_some());
+            let is_formed = is_formula && exist && terms.subterms([*constraint]).into_iter().all(is_state);
             require(is_formed, &format!("element {position} of the cover is malformed"))?;
             let may_fit = threads.iter().counts().into_iter().all(|(at, needed)| needed <= count(at));
             for picks in matchings(threads, &offered, false, |_| may_fit) {
@@ -240,9 +217,9 @@ impl Checker<'_, '_> {
 
     /// Before the step, each of the element's threads was either yet to be produced, or just as
     /// it is. If all were, and the step changes nothing that `matters`, the state was in the element.
-    fn close(&mut self, position: usize, rewrite: &Rewrite, matters: bool) -> Result<(), Failure> {
-        let (wanted, offered) =
-            (&self.elements[position].threads, rewrite.produced.iter().map(|it| it.1.location).collect_vec());
+    fn close(&mut self, position: usize, rewrite: &Rewrite, matters: bool) -> Result {
+        let wanted = &self.elements.patterns[position].threads;
+        let offered = rewrite.produced.iter().map(|it| it.1.location).collect_vec();
         for picks in matchings(wanted, &offered, true, |_| true).filter(|it| matters || it.iter().any(Option::is_some))
         {
             let mut threads = rewrite.consumed.clone();
@@ -254,9 +231,9 @@ impl Checker<'_, '_> {
                 }
             };
             let atoms = picks.into_iter().zip(wanted).map(atom).collect_vec();
-            let (after, rule) =
-                (self.instance(position, &atoms, &rewrite.updates), named::rule(self.view.model, rewrite.rule));
+            let after = self.instance(position, &atoms, &rewrite.updates);
             let (formula, before) = (self.view.terms.and([rewrite.guard, after]), Some((rewrite.rule, position)));
+            let rule = named::rule(self.view.model, rewrite.rule);
             let fault = format!("{rule} leads into element {position} of the cover from outside it");
             self.demand(States { threads: &threads, formula, before }, None, fault)?;
         }
@@ -264,12 +241,11 @@ impl Checker<'_, '_> {
     }
 
     /// Demands that the states are outside the invariant, or else meet a goal that may rest on a budget.
-    fn demand(&mut self, given: States, goal: Option<(usize, TermId)>, fault: String) -> Result<(), Failure> {
+    fn demand(&mut self, given: States, goal: Option<(usize, TermId)>, fault: String) -> Result {
         let States { threads, formula, .. } = given;
         self.judge.time_left()?;
         let atoms = threads.iter().enumerate().map(|(thread, at)| self.view.atom(*at, thread)).collect_vec();
-        let locals =
-            atoms.iter().flat_map(|atom| self.view.locals(atom.location).iter().copied().zip(atom.values.clone()));
+        let locals = atoms.iter().flat_map(|it| self.view.locals(it.location).iter().copied().zip(it.values.clone()));
         let (locals, terms) = (locals.collect_vec(), &mut self.view.terms);
         let mut known = vec![formula, self.is_well_sorted, fit(terms, locals)];
         for (count, at) in threads.iter().sorted().dedup_with_count() {
@@ -277,14 +253,14 @@ impl Checker<'_, '_> {
             known.push(terms.at_most(least, self.counts[*at]));
         }
         let states = terms.and(known);
-        let Hints { budgets, matches } =
-            self.advisor.hints(terms, States { formula: states, ..given }, goal.map(|it| it.1));
-        let kept = budgets.into_iter().chain(goal.map(|it| it.0)).map(|budget| self.budgets[budget]);
+        let (budget, goal) = goal.unzip();
+        let Hints { budgets, matches } = self.advisor.hints(terms, States { formula: states, ..given }, goal);
+        let kept = budgets.into_iter().chain(budget).map(|budget| self.limits[budget]);
         let premises = kept.map(|(sum, most)| terms.at_most(sum, most)).chain([states]).collect_vec();
-        let mut goals = Vec::from_iter(goal.map(|it| it.1));
+        let mut goals = Vec::from_iter(goal);
         for (element, picks, values) in matches {
             let fits = picks.iter().all_unique()
-                && picks.iter().map(|pick| &threads[*pick]).eq(&self.elements[element].threads);
+                && picks.iter().map(|pick| &threads[*pick]).eq(&self.elements.patterns[element].threads);
             require(fits, "the advisor matches an element with other threads")?;
             goals.push(self.inside(element, &picks.iter().map(|pick| atoms[*pick].clone()).collect_vec(), &values));
         }
@@ -298,9 +274,9 @@ impl Checker<'_, '_> {
     /// Implies that these atoms are in the element. A witness that is given no fit value is quantified.
     fn inside(&mut self, element: usize, atoms: &[Atom], offered: &[(TermId, TermId)]) -> TermId {
         let (terms, mut open, mut values) = (&mut self.view.terms, Vec::new(), Vec::new());
-        for &witness in &self.witnesses[element] {
-            let sort = terms.sort(witness).clone();
-            let is_free = |value| terms.as_var(value).is_some_and(|(_, var)| !self.bound.contains(&var));
+        for &witness in &self.elements.witnesses[element] {
+            let (sort, bound) = (terms.sort(witness).clone(), &self.elements.bound);
+            let is_free = |value| terms.as_var(value).is_some_and(|(_, var)| !bound.contains(&var.index()));
             let value = offered.iter().find(|it| it.0 == witness && *terms.sort(it.1) == sort && is_free(it.1));
             values.push(value.copied().unwrap_or_else(|| {
                 open.push(terms.declare("some", sort));
@@ -319,6 +295,6 @@ impl Checker<'_, '_> {
             let own = self.view.atom(atom.location, thread).values;
             own.into_iter().zip(&atom.values).for_each(|(variable, value)| rewriter.set(variable, *value));
         }
-        rewriter.substitute(&mut self.view.terms, self.elements[element].constraint)
+        rewriter.substitute(&mut self.view.terms, self.elements.patterns[element].constraint)
     }
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 use tribunal_core::{LocationId, Op, Table, TermId, Terms};
-use tribunal_logic::reduction::{Reduction, Simplifier, counterexample};
-use tribunal_logic::solver::{Answer, Solver, SolverError, Solvers};
+use tribunal_logic::reduction::{Reduction, counterexample};
+use tribunal_logic::solver::{Answer, Solver, SolverError};
 
-use crate::{Closure, Deadline, Failure, Hints, States};
+use crate::{Closure, Deadline, Failure, Hints, Panel, Result, States, undecided};
 
 /// The premise must imply the goal.
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ impl Obligation {
     /// What it means that a solver does not refute its counterexample.
     pub fn failure(&self, answer: Answer) -> Failure {
         match answer {
-            Answer::Unknown(reason) => Failure::Undecided(format!("it is open whether {}: {reason}", self.fault)),
+            Answer::Unknown(reason) => undecided(format!("it is open whether {}: {reason}", self.fault)),
             _ => Failure::Rejected(self.fault.clone()),
         }
     }
@@ -37,31 +37,11 @@ impl Obligation {
 /// Makes the choices on which the speed of a check depends. None of them is trusted.
 pub trait Advisor {
     /// Has the judge refute each obligation's counterexample, or that of each conjunct of its goal.
-    fn discharge(&mut self, judge: &mut Judge, terms: &mut Terms, list: &[Obligation]) -> Result<(), Failure> {
-        for obligation in list {
-            let (formula, count) = (counterexample(terms, obligation.premise, obligation.goal), judge.solvers.len());
-            let mut answer = Answer::Unknown("there is no solver".into());
-            for solver in 0..count {
-                if matches!(answer, Answer::Unknown(_)) {
-                    let share = judge.time_left()?.map(|left| left / (count - solver) as u32);
-                    answer = judge.ask(terms, solver, formula, share);
-                }
-            }
-            if !judge.has_refuted(terms, formula) {
-                return Err(obligation.failure(answer));
-            }
-        }
-        Ok(())
-    }
-
-    /// Rewrites the terms of a delta-proof's states.
-    fn simplifier(&self) -> Simplifier {
-        |_, _, _| None
-    }
+    fn discharge(&mut self, judge: &mut Judge, terms: &mut Terms, list: &[Obligation]) -> Result;
 
     /// The cover in the kernel's terms. `counts` has a variable for the number of atoms at each location.
-    fn restate(&mut self, _terms: &mut Terms, _counts: &Table<LocationId, TermId>) -> Result<Closure, Failure> {
-        Err(Failure::Undecided("a cover is checked only with advice".into()))
+    fn restate(&mut self, _terms: &mut Terms, _counts: &Table<LocationId, TermId>) -> Result<Closure> {
+        Err(undecided("a cover is checked only with advice"))
     }
 
     /// Whether the hints will show that no state of the invariant has these threads under this guard.
@@ -75,14 +55,17 @@ pub trait Advisor {
     }
 }
 
-/// Gives no advice: each obligation goes as it is to each solver in turn.
-pub struct Unadvised;
-
-impl Advisor for Unadvised {}
+/// An instance of the solver at a position.
+#[derive(Clone, Copy)]
+pub enum Instance {
+    Kept(usize),
+    /// It is asked nothing else, and so may transform the formula freely.
+    Fresh(usize),
+}
 
 /// It serves one arena.
 pub struct Judge<'a> {
-    solvers: &'a [&'a dyn Solvers],
+    solvers: Panel<'a>,
     open: Vec<Option<Box<dyn Solver + 'a>>>,
     has_answered: Vec<bool>,
     refuted: FxHashSet<TermId>,
@@ -90,7 +73,7 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub(crate) fn new(solvers: &'a [&'a dyn Solvers], deadline: Deadline) -> Judge<'a> {
+    pub(crate) fn new(solvers: Panel<'a>, deadline: Deadline) -> Judge<'a> {
         let (open, has_answered) = solvers.iter().map(|_| (None, false)).unzip();
         Judge { solvers, open, has_answered, refuted: FxHashSet::from_iter([Terms::FALSE]), deadline }
     }
@@ -99,37 +82,23 @@ impl<'a> Judge<'a> {
         self.solvers.len()
     }
 
-    pub fn time_left(&self) -> Result<Option<Duration>, Failure> {
+    pub fn time_left(&self) -> Result<Option<Duration>> {
         self.deadline.left()
     }
 
-    /// Puts a formula to the solver at this position.
-    pub fn ask(&mut self, terms: &Terms, position: usize, formula: TermId, limit: Option<Duration>) -> Answer {
+    pub fn ask(&mut self, terms: &Terms, instance: Instance, formula: TermId, limit: Option<Duration>) -> Answer {
+        let (Instance::Kept(position) | Instance::Fresh(position)) = instance;
+        let is_kept = matches!(instance, Instance::Kept(_));
         // An instance that failed may still hold the formula, so it is not used again.
-        let opened = self.open[position].take().map_or_else(|| self.solvers[position].open(), Ok);
+        let opened = self.open[position].take_if(|_| is_kept).map_or_else(|| self.solvers[position].open(), Ok);
         let answer = opened.and_then(|mut solver| {
-            solver.set_time_limit(limit)?;
-            solver.push()?;
-            solver.assert(terms, formula)?;
-            let answer = solver.check(terms, &[])?;
-            solver.pop()?;
-            self.open[position] = Some(solver);
+            solver.set_time_limit(limit).and_then(|()| if is_kept { solver.push() } else { Ok(()) })?;
+            let answer = solver.assert(terms, formula).and_then(|()| solver.check(terms, &[]))?;
+            if is_kept {
+                self.open[position] = solver.pop().map(|()| Some(solver))?;
+            }
             Ok(answer)
         });
-        self.note(terms, position, formula, answer)
-    }
-
-    /// The same, with an instance that is asked nothing else, and so may transform the formula freely.
-    pub fn ask_afresh(&mut self, terms: &Terms, position: usize, formula: TermId, limit: Option<Duration>) -> Answer {
-        let answer = self.solvers[position].open().and_then(|mut solver| {
-            solver.set_time_limit(limit)?;
-            solver.assert(terms, formula)?;
-            solver.check(terms, &[])
-        });
-        self.note(terms, position, formula, answer)
-    }
-
-    fn note(&mut self, terms: &Terms, position: usize, formula: TermId, answer: Result<Answer, SolverError>) -> Answer {
         match answer {
             Ok(Answer::Unknown(reason)) | Err(SolverError(reason)) => {
                 Answer::Unknown(format!("{} gave up ({reason})", self.solvers[position].name()))
@@ -137,7 +106,7 @@ impl<'a> Judge<'a> {
             Ok(Answer::Sat) => Answer::Sat,
             Ok(Answer::Unsat) => {
                 self.has_answered[position] = true;
-                self.refuted.extend(disjuncts(terms, formula));
+                self.refuted.extend(terms.parts(&Op::Or, formula));
                 Answer::Unsat
             }
         }
@@ -146,21 +115,16 @@ impl<'a> Judge<'a> {
     /// Counts the original formula as refuted, if all that it was reduced to is.
     pub fn conclude(&mut self, terms: &Terms, reduction: &Reduction) {
         if reduction.premises().iter().chain([&reduction.formula()]).all(|it| self.has_refuted(terms, *it)) {
-            self.refuted.extend(disjuncts(terms, reduction.original()));
+            self.refuted.extend(terms.parts(&Op::Or, reduction.original()));
         }
     }
 
     pub fn has_refuted(&self, terms: &Terms, formula: TermId) -> bool {
-        disjuncts(terms, formula).iter().all(|case| self.refuted.contains(case))
+        terms.parts(&Op::Or, formula).iter().all(|case| self.refuted.contains(case))
     }
 
     /// The only way in which an obligation is met.
-    pub(crate) fn prove(
-        &mut self,
-        advisor: &mut dyn Advisor,
-        terms: &mut Terms,
-        list: &[Obligation],
-    ) -> Result<(), Failure> {
+    pub(crate) fn prove(&mut self, advisor: &mut dyn Advisor, terms: &mut Terms, list: &[Obligation]) -> Result {
         advisor.discharge(self, terms, list)?;
         for obligation in list {
             let parts = terms.conjuncts(obligation.goal);
@@ -180,8 +144,4 @@ impl<'a> Judge<'a> {
         let used = self.solvers.iter().zip(&self.has_answered).filter(|(_, has_answered)| **has_answered);
         used.map(|(solvers, _)| solvers.name().into()).collect()
     }
-}
-
-fn disjuncts(terms: &Terms, formula: TermId) -> Vec<TermId> {
-    terms.parts(&Op::Or, formula)
 }

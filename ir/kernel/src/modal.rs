@@ -9,7 +9,7 @@ use tribunal_core::{
     Action, EventKind, Id, LocationId, Modal, ModalNode, Model, Reach, Table, TermId, ThreadId, Value,
 };
 
-use crate::Failure;
+use crate::Result;
 
 /// Nodes, each with the depth of its scope or 0. An outer scope outlasts an inner, and so covers it.
 pub type Duties = BTreeMap<usize, usize>;
@@ -52,21 +52,15 @@ pub struct Sequel {
 impl<'a> Logic<'a> {
     pub fn new(model: &Model, formula: &'a Modal) -> Logic<'a> {
         let mut index: FxHashMap<Ends, Vec<_>> = FxHashMap::default();
-        for (position, node) in formula.nodes.iter().enumerate() {
-            for event in if let ModalNode::Box { events, .. } = node { &events[..] } else { &[] } {
-                let [from, to] = [event.from, event.to].map(|end| end.map(|group| group as u32));
-                index.entry((position, from, to)).or_default().push(&event.kind);
-            }
+        for (node, event) in formula.events() {
+            let [from, to] = [event.from, event.to].map(|end| end.map(|group| group as u32));
+            index.entry((node, from, to)).or_default().push(&event.kind);
         }
         Logic { formula, groups: formula.group_table(model), events: index }
     }
 
     /// The boxes that the duties come down to in a state, or `None` if the state fails one.
-    pub fn meet(
-        &self,
-        duties: &Duties,
-        holds: impl Fn(TermId) -> Result<bool, Failure>,
-    ) -> Result<Option<Duties>, Failure> {
+    pub fn meet(&self, duties: &Duties, holds: impl Fn(TermId) -> Result<bool>) -> Result<Option<Duties>> {
         let (mut pending, mut boxes) = (duties.clone(), Duties::new());
         // Operands come earlier, so each node is met once.
         while let Some((node, scope)) = pending.pop_last() {
@@ -118,9 +112,7 @@ impl<'a> Logic<'a> {
         let (act, to, depth) = match &mover.action {
             Action::Goto(target) => (Act::Internal, Some(*target), stack.len()),
             Action::Exit => (Act::Internal, None, 0),
-            Action::Call { site, .. } => {
-                (Act::Call, Some(model.procedures[model.call_site(*site)?.callee].entry), stack.len() + 1)
-            }
+            Action::Call { site, .. } => (Act::Call, Some(model.callee(*site).entry), stack.len() + 1),
             Action::Return { results, exceptional } => {
                 let result = results.first().map(|term| interpreter.eval_at_step(state, step, *term));
                 let act = Act::Return { exceptional: *exceptional, result: result.transpose().ok()? };
@@ -157,7 +149,7 @@ impl Demands {
     }
 
     /// If the standing is open, only demands on the next step are left.
-    pub fn meet(&mut self, logic: &Logic, interpreter: &Interpreter, state: &State) -> Result<Standing, Failure> {
+    pub fn meet(&mut self, logic: &Logic, interpreter: &Interpreter, state: &State) -> Result<Standing> {
         for (side, on_failure) in self.0.iter_mut().zip([Standing::Impossible, Standing::Violated]) {
             match logic.meet(&side.now, |term| Ok(interpreter.holds(state, &[], term)?))? {
                 Some(boxes) => side.now = boxes,

@@ -3,28 +3,24 @@
 use rustc_hash::FxHashSet;
 use tribunal_core::evidence::{Step, Trace};
 use tribunal_core::interpreter::{Interpreter, Refusal, State};
-use tribunal_core::{
-    Claim, Fairness, LocationId, LocationKind, Modal, Pattern, RuleId, Sort, Task, TermId, ThreadId, VarId, Whose,
-};
+use tribunal_core::{Claim, Fairness, LocationId, LocationKind, Modal, Sort, Task, TermId, ThreadId, VarId, Whose};
 
 use crate::modal::{Demands, Logic, Standing};
 use crate::temporal::{Atoms, Word};
-use crate::{Failure, rejected, require};
+use crate::{Failure, Result, rejected, require, require_modelled, undecided};
 
-pub fn check(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result<(), Failure> {
+/// Checks a trace, or with the start of its loop a lasso.
+pub fn check_run(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result {
     let run = Run { interpreter: Interpreter::new(&task.model), task, trace };
-    let claim = &task.property.claim;
     // A finite run stands for the infinite one that repeats its last state.
-    let word = || run.word(loop_start.unwrap_or(trace.steps.len()), claim.terms());
+    let (claim, cycle_start) = (&task.property.claim, loop_start.unwrap_or(trace.steps.len()));
+    let word = || run.word(cycle_start, claim.terms());
     match claim {
         Claim::Unreachable(_) | Claim::DeadlockFree | Claim::Modal(_) if loop_start.is_some() => {
             Err(rejected("this property is refuted by a trace, not by a lasso"))
         }
-        Claim::Terminates(places) => {
-            word()?;
-            goes_round(task, places, &trace.steps[loop_start.unwrap_or(trace.steps.len())..])
-        }
-        Claim::Unreachable(patterns) => run.ends_in(patterns),
+        Claim::Terminates(places) => word().and_then(|_| goes_round(task, places, &trace.steps[cycle_start..])),
+        Claim::Unreachable(_) => run.ends_badly(),
         Claim::DeadlockFree => run.ends_in_deadlock(),
         Claim::Modal(formula) => run.refutes(formula),
         // Any run can go on fairly, or repeats its last state, so a bad prefix is enough.
@@ -38,8 +34,7 @@ pub fn check(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result<()
         Claim::Never(automaton) if loop_start.is_none() && run.prefix(claim.terms())?.traps(automaton) => Ok(()),
         Claim::Never(automaton) => require(word()?.is_accepted_by(automaton), "the automaton does not accept the run"),
         Claim::Delta { goal, .. } => {
-            let word =
-                run.word(loop_start.unwrap_or(trace.steps.len()), goal.iter().map(|fact| fact.term).collect())?;
+            let word = run.word(cycle_start, goal.iter().map(|fact| fact.term).collect())?;
             match (0..word.len).find(|position| goal.iter().all(|fact| word.atoms[&fact.term][*position])) {
                 Some(position) => Err(rejected(format!("the run meets the goal after {position} steps"))),
                 None => run.is_exact(),
@@ -49,7 +44,7 @@ pub fn check(task: &Task, trace: &Trace, loop_start: Option<usize>) -> Result<()
 }
 
 /// Checks that to repeat these steps, whose rules exist, is what a claim of termination forbids.
-pub fn goes_round(task: &Task, places: &[LocationId], cycle: &[Step]) -> Result<(), Failure> {
+pub fn goes_round(task: &Task, places: &[LocationId], cycle: &[Step]) -> Result {
     let mut movers = cycle.iter().flat_map(|step| &task.model.rules[step.rule].movers);
     let counts = if places.is_empty() { !cycle.is_empty() } else { movers.any(|it| places.contains(&it.at)) };
     require(counts, "the loop takes no step that counts")
@@ -63,14 +58,13 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// Shows each state to `visit` with the number of steps before it, and returns the last.
-    fn replay(&self, mut visit: impl FnMut(usize, &State) -> Result<(), Failure>) -> Result<State, Failure> {
+    fn replay(&self, mut visit: impl FnMut(usize, &State) -> Result) -> Result<State> {
         let failure = |context: String, refusal| match refusal {
-            Refusal::Eval(error) => Failure::Undecided(format!("{context}: {error}")),
+            Refusal::Eval(error) => undecided(format!("{context}: {error}")),
             refusal => rejected(format!("{context}: {refusal}")),
         };
         let started = self.interpreter.start(&self.trace.start);
-        let mut state =
-            started.map_err(|refusal| failure("the run does not start in an initial state".into(), refusal))?;
+        let mut state = started.map_err(|why| failure("the run does not start in an initial state".into(), why))?;
         visit(0, &state)?;
         for (taken, step) in self.trace.steps.iter().enumerate() {
             let stepped = self.interpreter.step(&mut state, step);
@@ -81,16 +75,15 @@ impl Run<'_> {
     }
 
     fn describe_step(&self, index: usize) -> String {
-        let model = self.interpreter.model();
-        let rule = model.rules.get(self.trace.steps[index].rule);
+        let (model, rule) = (&self.task.model, self.task.model.rules.get(self.trace.steps[index].rule));
         let place = rule.and_then(|rule| model.describe(rule.span)).map(|place| format!(" at {place}"));
         let label = rule.map(|rule| format!(" (`{}`{})", rule.label, place.unwrap_or_default()));
         format!("step {}{}", index + 1, label.unwrap_or_default())
     }
 
-    fn ends_in(&self, patterns: &[Pattern]) -> Result<(), Failure> {
+    fn ends_badly(&self) -> Result {
         let last = self.replay(|_, _| Ok(()))?;
-        for pattern in patterns {
+        for pattern in self.task.property.claim.patterns() {
             if self.interpreter.find_match(&last, pattern)?.is_some() {
                 return Ok(());
             }
@@ -98,41 +91,29 @@ impl Run<'_> {
         Err(rejected("the run's last state does not violate the property"))
     }
 
-    fn ends_in_deadlock(&self) -> Result<(), Failure> {
+    fn ends_in_deadlock(&self) -> Result {
         let last = self.replay(|_, _| Ok(()))?;
         self.has_no_step(&last)?;
         require(!self.interpreter.has_finished(&last), "the run ends because every thread has finished")
     }
 
-    fn has_no_step(&self, state: &State) -> Result<(), Failure> {
-        self.is_modelled(state)?;
+    fn has_no_step(&self, state: &State) -> Result {
+        require_modelled(self.interpreter.cut_reason(state))?;
         require(!self.interpreter.can_move(state, None)?, "the run stops in a state that has a step")
     }
 
-    fn is_modelled(&self, state: &State) -> Result<(), Failure> {
-        let cut = self.interpreter.cut_reason(state);
-        cut.map_or(Ok(()), |reason| Err(rejected(format!("the run leaves what is modelled: {reason}"))))
-    }
-
     /// Where an invariant of a cut is false, the model allows more than can really happen.
-    fn is_exact(&self) -> Result<(), Failure> {
+    fn is_exact(&self) -> Result {
         for location in self.interpreter.model().locations.values().filter(|it| !it.hints.invariants.is_empty()) {
             let LocationKind::Cut(reason) = &location.kind else { continue };
-            self.replay(|_, state| {
-                for term in &location.hints.invariants {
-                    if !self.interpreter.holds(state, &[], *term)? {
-                        return Err(Failure::Undecided(format!(
-                            "a run misses the goal, but may not be real: {reason}"
-                        )));
-                    }
-                }
-                Ok(())
-            })?;
+            if self.evaluate(location.hints.invariants.clone(), |_, _| {})?.0.values().flatten().any(|holds| !holds) {
+                return Err(undecided(format!("a run misses the goal, but may not be real: {reason}")));
+            }
         }
         Ok(())
     }
 
-    fn refutes(&self, formula: &Modal) -> Result<(), Failure> {
+    fn refutes(&self, formula: &Modal) -> Result {
         let logic = Logic::new(self.interpreter.model(), formula);
         let (mut demands, mut standing) = (Demands::new(formula), Standing::Open);
         self.replay(|taken, state| {
@@ -149,13 +130,13 @@ impl Run<'_> {
     }
 
     /// The run, and then for ever a state of which nothing is known.
-    fn prefix(&self, atoms: Vec<TermId>) -> Result<Word, Failure> {
+    fn prefix(&self, atoms: Vec<TermId>) -> Result<Word> {
         let states = self.trace.steps.len() + 1;
         Ok(Word { len: states + 1, loop_start: states, atoms: self.evaluate(atoms, |_, _| {})?.0 })
     }
 
     /// The atoms' truth in each state, which `visit` sees too, and the last state.
-    fn evaluate(&self, atoms: Vec<TermId>, mut visit: impl FnMut(usize, &State)) -> Result<(Atoms, State), Failure> {
+    fn evaluate(&self, atoms: Vec<TermId>, mut visit: impl FnMut(usize, &State)) -> Result<(Atoms, State)> {
         let mut atoms: Atoms = atoms.into_iter().map(|atom| (atom, Vec::new())).collect();
         let last = self.replay(|taken, state| {
             visit(taken, state);
@@ -168,7 +149,7 @@ impl Run<'_> {
     }
 
     /// Checks that the run can go on for ever, and evaluates the atoms along it.
-    fn word(&self, loop_start: usize, atoms: Vec<TermId>) -> Result<Word, Failure> {
+    fn word(&self, loop_start: usize, atoms: Vec<TermId>) -> Result<Word> {
         let steps = self.trace.steps.len();
         require(loop_start <= steps, "the loop starts after the run's end")?;
         let (mut loop_state, essence) = (None, loop_essence(self.task, &self.trace.steps[loop_start..]));
@@ -181,17 +162,15 @@ impl Run<'_> {
             self.has_no_step(&last)?;
             return Ok(Word { len: steps + 1, loop_start, atoms });
         }
-        require(
-            loop_state == Some(self.interpreter.canonical(essence(last))),
-            "the loop does not end in the state where it began",
-        )?;
+        let closes = loop_state == Some(self.interpreter.canonical(essence(last)));
+        require(closes, "the loop does not end in the state where it began")?;
         Ok(Word { len: steps, loop_start, atoms })
     }
 
-    fn is_fair(&self, loop_start: usize, constraint: &Fairness) -> Result<(), Failure> {
-        let (last, rules) = (self.replay(|_, _| Ok(()))?, FxHashSet::from_iter(&constraint.rules));
-        self.is_modelled(&last)?;
-        let serves = |whose: Option<ThreadId>, rule: RuleId, threads: &[ThreadId]| {
+    fn is_fair(&self, loop_start: usize, constraint: &Fairness) -> Result {
+        let (last, rules) = (self.replay(|_, _| Ok(()))?, FxHashSet::from_iter(constraint.rules.clone()));
+        require_modelled(self.interpreter.cut_reason(&last))?;
+        let serves = |whose: Option<ThreadId>, rule, threads: &[ThreadId]| {
             rules.contains(&rule) && whose.is_none_or(|thread| threads.contains(&thread))
         };
         let mut unserved = match constraint.threads {
@@ -241,10 +220,8 @@ pub fn loop_essence<'t>(task: &'t Task, cycle: &[Step]) -> impl Fn(State) -> Sta
     move |mut state| {
         let frames = state.threads.values_mut().flatten();
         let locals = frames.flat_map(|frame| model.procedure_at(frame.location).locals.iter().zip(&mut frame.locals));
-        for (var, value) in model.globals.iter().zip(&mut state.globals).chain(locals).filter(|it| idle.contains(it.0))
-        {
-            *value = terms.variable(*var).sort.default_value();
-        }
+        let cleared = model.globals.iter().zip(&mut state.globals).chain(locals).filter(|it| idle.contains(it.0));
+        cleared.for_each(|(var, value)| *value = terms.variable(*var).sort.default_value());
         state
     }
 }

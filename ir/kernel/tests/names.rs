@@ -14,7 +14,7 @@ fn task(model: &str) -> Task {
 
 /// Whether the kernel accepts the evidence. It must be able to tell.
 fn accepts(model: &str, evidence: &Evidence) -> bool {
-    match tribunal_kernel::check(&task(model), evidence, &[], Limits::default()) {
+    match tribunal_elaborate::check(&task(model), evidence, &[], Limits::default()) {
         Ok(_) => true,
         Err(Failure::Rejected(_)) => false,
         Err(other) => panic!("{other}: {model}"),
@@ -66,7 +66,7 @@ fn sequents_do_not_overlook_a_name_above_the_callers() {
         sides: vec![Sides { depth: 1, ..Sides::default() }],
         lemmas: vec![vec![at(0, 1), at(1, 2), at(3, 2), at(3, 3)], vec![at(4, 0)]],
     };
-    assert!(tribunal_kernel::check(&task, &Evidence::Sequents(proof), &[], Limits::default()).is_err());
+    assert!(tribunal_elaborate::check(&task, &Evidence::Sequents(proof), &[], Limits::default()).is_err());
 }
 
 #[test]

@@ -11,7 +11,7 @@ use tribunal_kernel::{Failure, Limits};
 const PROOF: Evidence = Evidence::Exhaustion { states: 0 };
 
 fn judge(task: &Task, evidence: &Evidence) -> Result<(), Failure> {
-    tribunal_kernel::check(task, evidence, &[], Limits::default()).map(drop)
+    tribunal_elaborate::check(task, evidence, &[], Limits::default()).map(drop)
 }
 
 fn task(rng: &mut Rng, options: &Options, kind: Kind) -> Task {
@@ -91,7 +91,7 @@ fn search_and_evaluation_agree_on_deterministic_models() {
 fn a_search_past_its_limit_is_undecided() {
     let undecided = (0..50).filter(|seed| {
         let task = task(&mut Rng::with_seed(*seed), &Options::ALL, Kind::Unreachable);
-        let limited = tribunal_kernel::check(&task, &PROOF, &[], Limits { states: Some(2), time: None }).map(drop);
+        let limited = tribunal_elaborate::check(&task, &PROOF, &[], Limits { states: Some(2), time: None }).map(drop);
         let is_undecided = limited == Err(Failure::Undecided("there are more than 2 states".into()));
         assert!(is_undecided || limited == judge(&task, &PROOF));
         is_undecided

@@ -35,22 +35,16 @@ impl Linear {
         let mut sum = Linear { sort: terms.sort(multiples[0].0).clone(), parts: BTreeMap::new(), constant: IBig::ZERO };
         let (mut pending, mut budget) = (multiples.to_vec(), MAX_SUMS + multiples.len());
         while let Some((term, factor)) = pending.pop() {
-            budget =
-                budget.saturating_sub(usize::from(matches!(terms.op(term), Op::Add | Op::BvAdd | Op::Sub | Op::BvSub)));
+            let is_sum = matches!(terms.op(term), Op::Add | Op::BvAdd | Op::Sub | Op::BvSub);
+            budget = budget.saturating_sub(is_sum.into());
             match (terms.op(term), terms.operands(term)) {
                 _ if let Some(value) = number(terms, term) => sum.constant += factor * value,
-                (Op::Add | Op::BvAdd | Op::Sub | Op::BvSub, _) if budget == 0 => {
-                    *sum.parts.entry(term).or_default() += factor
-                }
+                _ if is_sum && budget == 0 => *sum.parts.entry(term).or_default() += factor,
                 (Op::Add | Op::BvAdd, all) => pending.extend(all.iter().map(|part| (*part, factor.clone()))),
                 (Op::Sub | Op::BvSub, &[a, b]) => pending.extend([(a, factor.clone()), (b, -factor)]),
                 (Op::Neg | Op::BvNeg, &[a]) => pending.push((a, -factor)),
-                (Op::Mul | Op::BvMul, &[a, b]) if let Some(scale) = number(terms, a) => {
-                    pending.push((b, factor * scale))
-                }
-                (Op::Mul | Op::BvMul, &[a, b]) if let Some(scale) = number(terms, b) => {
-                    pending.push((a, factor * scale))
-                }
+                (Op::Mul | Op::BvMul, &[a, b]) if let Some(by) = number(terms, a) => pending.push((b, factor * by)),
+                (Op::Mul | Op::BvMul, &[a, b]) if let Some(by) = number(terms, b) => pending.push((a, factor * by)),
                 (Op::BvShl, &[a, by]) if let Some(by @ ..=MAX_SCALING) = distance(terms, by) => {
                     pending.push((a, factor << by as usize))
                 }
@@ -80,8 +74,8 @@ impl Linear {
         let (op, &[low, high]) = (terms.op(atom), terms.operands(atom)) else { return None };
         (*terms.sort(low) == Sort::Int && matches!((op, is_denied), (Op::Le | Op::Lt, _) | (Op::Eq, false)))
             .then_some(())?;
-        let mut slack =
-            if is_denied { Linear::difference(terms, low, high) } else { Linear::difference(terms, high, low) };
+        let (greater, lesser) = if is_denied { (low, high) } else { (high, low) };
+        let mut slack = Linear::difference(terms, greater, lesser);
         slack.constant -= u8::from((*op == Op::Lt) != is_denied);
         Some((slack, *op == Op::Eq))
     }

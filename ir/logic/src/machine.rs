@@ -1,7 +1,9 @@
 //! Sets of states of one thread, and the steps between them: the interpreter's counterpart over terms.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tribunal_core::{Action, LocationId, Model, Op, ProcedureId, Rewriter, Rule, Scope, Sort, TermId, Terms, VarId};
+use tribunal_core::{
+    Action, LocationId, Model, Op, ProcedureId, Rewriter, Rule, Scope, Slots, Sort, TermId, Terms, VarId,
+};
 
 use crate::reduction::{Simplifier, adopt};
 use crate::step::{default_of, enabled, fit};
@@ -22,6 +24,9 @@ pub struct State {
     pub has_callers: bool,
 }
 
+/// Values for variables that a state does not have.
+pub type Given<'a> = &'a [(VarId, TermId)];
+
 /// A rule, taken from a state.
 pub struct Firing {
     /// When the rule is enabled, over new symbols for its choices.
@@ -40,8 +45,7 @@ pub struct Machine<'m> {
     pub claims: Vec<TermId>,
     /// Whether a term has read a local of an unknown caller.
     pub is_approximate: bool,
-    global_slots: FxHashMap<VarId, usize>,
-    local_slots: FxHashMap<(ProcedureId, VarId), usize>,
+    slots: Slots,
     /// The locals that a waiting frame may have.
     buried: FxHashSet<VarId>,
     /// Only these are free in a state's values, so a quantifier never captures any of those.
@@ -65,21 +69,12 @@ impl State {
 impl<'m> Machine<'m> {
     /// `None` unless the model [is sequential](Model::is_sequential).
     pub fn new(model: &'m Model) -> Option<Machine<'m>> {
-        let locals = (model.procedures.iter())
-            .flat_map(|(id, procedure)| procedure.locals.iter().zip(0..).map(move |(var, slot)| ((id, *var), slot)));
-        let sites = model.locations.iter().filter(|(id, _)| model.call_site(*id).is_some());
-        let callers = FxHashSet::from_iter(sites.map(|(_, site)| site.procedure));
-        model.is_sequential().then(|| Machine {
-            model,
-            terms: model.terms.clone(),
-            simplifier: |_, _, _| None,
-            claims: Vec::new(),
-            is_approximate: false,
-            global_slots: model.globals.iter().copied().zip(0..).collect(),
-            local_slots: locals.collect(),
-            buried: callers.iter().flat_map(|caller| &model.procedures[*caller].locals).copied().collect(),
-            symbols: FxHashSet::default(),
-        })
+        model.is_sequential().then_some(())?;
+        let callers = FxHashSet::from_iter(model.calls().map(|(caller, _)| caller));
+        let buried = callers.iter().flat_map(|caller| &model.procedures[*caller].locals).copied().collect();
+        let (terms, slots) = (model.terms.clone(), model.slots());
+        let (claims, is_approximate, symbols) = Default::default();
+        Some(Machine { model, terms, simplifier: |_, _, _| None, claims, is_approximate, slots, buried, symbols })
     }
 
     pub fn is_symbol(&self, var: VarId) -> bool {
@@ -154,11 +149,9 @@ impl<'m> Machine<'m> {
         let unknowns = FxHashSet::from_iter(unknowns.iter().copied().filter(|it| self.terms.as_var(*it).is_some()));
         // A definition that another one reads waits for the next round.
         for _ in 0..3 {
-            let (facts, mut defined, mut used) =
-                (self.terms.conjuncts(state.reached), Vec::new(), FxHashSet::default());
-            let equations =
-                facts.iter().filter(|fact| *self.terms.op(**fact) == Op::Eq).map(|it| self.terms.operands(*it));
-            let mut known = FxHashSet::default();
+            let (facts, mut defined) = (self.terms.conjuncts(state.reached), Vec::new());
+            let equations = facts.iter().filter(|it| *self.terms.op(**it) == Op::Eq).map(|it| self.terms.operands(*it));
+            let (mut known, mut used) = (FxHashSet::default(), FxHashSet::default());
             for (unknown, value) in equations.flat_map(|sides| [(sides[0], sides[1]), (sides[1], sides[0])]) {
                 if unknowns.contains(&unknown) && !known.contains(&unknown) && !used.contains(&unknown) {
                     let parts = self.terms.subterms([value]);
@@ -175,19 +168,18 @@ impl<'m> Machine<'m> {
             let mut rewriter = Rewriter::from_iter(defined);
             state.values = self.rewrite(&mut rewriter, state.values.clone(), |_, _| None);
             state.reached = Terms::TRUE;
-            self.rewrite(&mut rewriter, facts, |_, _| None)
-                .into_iter()
-                .for_each(|it| state.assume(&mut self.terms, it));
+            let facts = self.rewrite(&mut rewriter, facts, |_, _| None);
+            facts.into_iter().for_each(|fact| state.assume(&mut self.terms, fact));
         }
     }
 
     /// The position in [`State::values`] of a global or of a local of the top frame.
     pub fn slot(&self, state: &State, var: VarId) -> Option<usize> {
-        self.global_slots.get(&var).copied().or_else(|| self.local_slot(state.location()?, state.values.len(), var))
+        self.slots.get(&(None, var)).copied().or_else(|| self.local_slot(state.location()?, state.values.len(), var))
     }
 
     fn local_slot(&self, at: LocationId, frame_end: usize, var: VarId) -> Option<usize> {
-        let slot = self.local_slots.get(&(self.model.locations[at].procedure, var))?;
+        let slot = self.slots.get(&(Some(self.model.locations[at].procedure), var))?;
         Some(frame_end - self.model.procedure_at(at).locals.len() + slot)
     }
 
@@ -208,23 +200,18 @@ impl<'m> Machine<'m> {
             Scope::Entry => {
                 let at = state.location()?;
                 let parameter = || self.model.procedure_at(at).parameters().iter().position(|other| *other == var);
-                let offset = self.global_slots.get(&var).copied();
+                let offset = self.slots.get(&(None, var)).copied();
                 Some(end - self.frame_size(at) + offset.or_else(|| Some(self.model.globals.len() + parameter()?))?)
             }
         }
     }
 
-    /// The term's value in the state. `given` has values for further variables.
-    pub fn read(&mut self, state: &State, term: TermId, given: &[(VarId, TermId)]) -> TermId {
+    /// The term's value in the state.
+    pub fn read(&mut self, state: &State, term: TermId, given: Given) -> TermId {
         self.read_all(state, [term], given)[0]
     }
 
-    pub fn read_all(
-        &mut self,
-        state: &State,
-        roots: impl IntoIterator<Item = TermId>,
-        given: &[(VarId, TermId)],
-    ) -> Vec<TermId> {
+    pub fn read_all(&mut self, state: &State, roots: impl IntoIterator<Item = TermId>, given: Given) -> Vec<TermId> {
         let given = FxHashMap::from_iter(given.iter().copied());
         self.rewrite(&mut Rewriter::default(), roots, |machine, op| match *op {
             Op::At(_, location) => Some(Terms::bool(state.location() == Some(location))),

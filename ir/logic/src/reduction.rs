@@ -2,7 +2,7 @@
 //! apply them, and no choice can make a satisfiable formula count as refuted.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tribunal_core::{IBig, Op, Rewriter, Sort, TermId, Terms, VarId};
+use tribunal_core::{IBig, Op, RewriteRule, Rewriter, Sort, TermId, Terms};
 
 use crate::linear::{Linear, number};
 use crate::step::fresh;
@@ -78,12 +78,7 @@ impl Reduction {
 
     /// Rewrites the formula from its leaves up. Each rewrite must follow from the conjuncts `given`,
     /// which stay as they are. Nothing happens if they are none of its own, or could be captured.
-    pub fn rewrite(
-        &mut self,
-        terms: &mut Terms,
-        given: &[TermId],
-        rule: impl FnMut(&mut Terms, &Op, &[TermId]) -> Option<TermId>,
-    ) {
+    pub fn rewrite(&mut self, terms: &mut Terms, given: &[TermId], rule: impl RewriteRule) {
         let known = FxHashSet::from_iter(terms.conjuncts(self.formula));
         if given.iter().all(|fact| known.contains(fact)) && !captures(terms, self.formula, given) {
             let given = terms.and(given.iter().copied());
@@ -92,13 +87,7 @@ impl Reduction {
         }
     }
 
-    fn rewritten(
-        &mut self,
-        terms: &mut Terms,
-        given: TermId,
-        root: TermId,
-        mut rule: impl FnMut(&mut Terms, &Op, &[TermId]) -> Option<TermId>,
-    ) -> TermId {
+    fn rewritten(&mut self, terms: &mut Terms, given: TermId, root: TermId, mut rule: impl RewriteRule) -> TermId {
         let mut claims = Vec::new();
         let rewritten = Rewriter::default().rewrite(terms, root, |terms, op, operands| {
             let proposal = rule(terms, op, operands);
@@ -131,7 +120,7 @@ impl Reduction {
         value: Option<TermId>,
         rule: Simplifier,
     ) -> Option<(TermId, TermId)> {
-        let sort = terms.variable(binder(terms, quantifier)?).sort.carrier();
+        let sort = terms.variable(terms.op(quantifier).binder()?).sort.carrier();
         let taken = value.unwrap_or_else(|| fresh(terms, "witness", sort));
         let said = instance(terms, quantifier, taken)?;
         let said = self.rewritten(terms, Terms::TRUE, said, rule);
@@ -177,13 +166,9 @@ pub fn counterexample(terms: &mut Terms, premise: TermId, goal: TermId) -> TermI
     terms.and([premise, denial])
 }
 
-pub fn binder(terms: &Terms, term: TermId) -> Option<VarId> {
-    if let Op::Forall(var) | Op::ForallIn(var) = terms.op(term) { Some(*var) } else { None }
-}
-
 /// Whether a quantifier in `root` binds a variable of the others.
 fn captures(terms: &Terms, root: TermId, others: &[TermId]) -> bool {
-    let bound = FxHashSet::from_iter(terms.subterms([root]).into_iter().filter_map(|part| binder(terms, part)));
+    let bound = FxHashSet::from_iter(terms.subterms([root]).into_iter().filter_map(|part| terms.op(part).binder()));
     !bound.is_empty() && terms.reads(others.iter().copied()).iter().any(|(_, var)| bound.contains(var))
 }
 
@@ -198,7 +183,7 @@ fn substitute(terms: &mut Terms, root: TermId, values: &[(TermId, TermId)]) -> O
 
 /// What a quantifier says of one value.
 pub fn instance(terms: &mut Terms, quantifier: TermId, value: TermId) -> Option<TermId> {
-    let (bound, operands) = (terms.var(binder(terms, quantifier)?), terms.operands(quantifier).to_vec());
+    let (bound, operands) = (terms.var(terms.op(quantifier).binder()?), terms.operands(quantifier).to_vec());
     let body = substitute(terms, *operands.last()?, &[(bound, value)])?;
     let &[lo, hi, _] = &operands[..] else { return Some(body) };
     let (at_most, less) = if *terms.sort(lo) == Sort::Int { (Op::Le, Op::Lt) } else { (Op::BvUle, Op::BvUlt) };

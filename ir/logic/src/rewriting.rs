@@ -1,11 +1,11 @@
 //! A task without calls, as multiset rewriting under constraints.
 
 use itertools::{Either, Itertools};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use tribunal_core::{
-    Action, Claim, Id, LocationId, LocationKind, Model, Op, Pattern, ProcedureId, Rewriter, Rule, RuleId, Scope, Sort,
-    Task, TermId, Terms, ThreadId, VarId,
+    Action, Claim, Id, LocationId, Model, Op, Pattern, ProcedureId, Rewriter, Rule, RuleId, Scope, Set, Sort, Task,
+    TermId, Terms, ThreadId, VarId,
 };
 
 use crate::step::{default_of, enabled};
@@ -32,7 +32,7 @@ pub struct Rewriting<'m> {
     pub rewrites: Vec<Rewrite>,
     /// The property's patterns.
     pub bad: Vec<Pattern>,
-    /// The states in which a thread is at a [`LocationKind::Cut`].
+    /// The states in which a thread is at a [cut](Model::cuts).
     pub cuts: Vec<Pattern>,
 }
 
@@ -60,7 +60,7 @@ pub struct Rewrite {
     pub produced: Vec<(Option<usize>, Atom)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Participant {
     /// A position among the consumed atoms.
     Atom(usize),
@@ -74,15 +74,13 @@ impl<'m> Rewriting<'m> {
             return Err("the property is not one of unreachability".into());
         };
         let model = &task.model;
-        let cuts = model.locations.iter().filter(|(_, location)| matches!(location.kind, LocationKind::Cut(_)));
-        let cuts = cuts.map(|(at, _)| Pattern { threads: vec![at], constraint: Terms::TRUE }).collect_vec();
         let mut builder = Builder::new(model, patterns);
         for (id, rule) in model.rules.iter() {
             for participants in builder.instances(rule.movers.iter().map(|mover| mover.at))? {
                 builder.add_rewrite(id, rule, participants)?;
             }
         }
-        (builder.view.bad, builder.view.cuts) = (builder.patterns(patterns)?, builder.patterns(&cuts)?);
+        (builder.view.bad, builder.view.cuts) = (builder.patterns(patterns)?, builder.patterns(&model.cuts())?);
         Ok(builder.view)
     }
 
@@ -103,7 +101,7 @@ struct Builder<'m> {
     /// [`ENDED`].
     counters: FxHashMap<ThreadId, TermId>,
     named_by_procedure: FxHashMap<ProcedureId, Vec<ThreadId>>,
-    rewriters: FxHashMap<Vec<Option<ThreadId>>, Rewriter>,
+    rewriters: FxHashMap<Vec<Participant>, Rewriter>,
 }
 
 const ENDED: i64 = -1;
@@ -111,12 +109,7 @@ const ENDED: i64 = -1;
 impl<'m> Builder<'m> {
     fn new(model: &'m Model, patterns: &[Pattern]) -> Builder<'m> {
         let roots = model.rules.values().flat_map(Rule::terms).chain(patterns.iter().map(|bad| bad.constraint));
-        let mut read = FxHashSet::default();
-        for term in model.terms.subterms(roots) {
-            if let Op::At(thread, _) | Op::Var(Scope::Thread(thread), _) = model.terms.op(term) {
-                read.insert(*thread);
-            }
-        }
+        let read = model.terms.subterms(roots).into_iter().filter_map(|term| model.terms.op(term).thread()).collect();
         let view = Rewriting {
             model,
             terms: model.terms.clone(),
@@ -135,7 +128,7 @@ impl<'m> Builder<'m> {
         builder
     }
 
-    fn add_initial_state(&mut self, read: &FxHashSet<ThreadId>) {
+    fn add_initial_state(&mut self, read: &Set<ThreadId>) {
         let Builder { view, counters, named_by_procedure, .. } = self;
         let (model, terms) = (view.model, &mut view.terms);
         let given: FxHashMap<_, _> = model.initial_values.iter().map(|set| ((set.scope, set.var), set.value)).collect();
@@ -185,7 +178,7 @@ impl<'m> Builder<'m> {
         let mut instances = Vec::new();
         for pattern in patterns {
             for participants in self.instances(pattern.threads.iter().copied())? {
-                let (threads, mut conditions) = self.placed(&participants, pattern.threads.iter().copied());
+                let (threads, mut conditions) = self.placed(&participants, &pattern.threads);
                 conditions.push(self.translate(&participants, pattern.constraint));
                 instances.push(Pattern { threads, constraint: self.view.terms.and(conditions) });
             }
@@ -213,12 +206,8 @@ impl<'m> Builder<'m> {
     }
 
     /// The atoms' locations, and the conditions that the named threads are at theirs.
-    fn placed(
-        &mut self,
-        participants: &[Participant],
-        locations: impl Iterator<Item = LocationId>,
-    ) -> (Vec<LocationId>, Vec<TermId>) {
-        participants.iter().zip(locations).partition_map(|(participant, at)| match participant {
+    fn placed(&mut self, participants: &[Participant], places: &[LocationId]) -> (Vec<LocationId>, Vec<TermId>) {
+        participants.iter().zip(places.iter().copied()).partition_map(|(participant, at)| match participant {
             Participant::Atom(_) => Either::Left(at),
             Participant::Named(thread) => Either::Right(is_at(&mut self.view.terms, self.counters[thread], at)),
         })
@@ -226,20 +215,21 @@ impl<'m> Builder<'m> {
 
     fn translate(&mut self, participants: &[Participant], term: TermId) -> TermId {
         let (model, counters) = (self.view.model, &self.counters);
-        let key =
-            participants.iter().map(|one| if let Participant::Named(thread) = one { Some(*thread) } else { None });
+
         let has = |thread: ThreadId, var| model.procedures[model.threads[thread].procedure].locals.contains(&var);
-        self.rewriters.entry(key.collect()).or_default().rewrite(&mut self.view.terms, term, |terms, op, _| match *op {
-            Op::At(thread, at) => Some(is_at(terms, counters[&thread], at)),
-            Op::Var(Scope::Thread(thread), var) if !has(thread, var) => Some(default_of(terms, var)),
-            Op::Var(Scope::Mover(mover), var) => Some(terms.read(participants[mover as usize].scope(), var)),
-            _ => None,
+        self.rewriters.entry(participants.into()).or_default().rewrite(&mut self.view.terms, term, |terms, op, _| {
+            match *op {
+                Op::At(thread, at) => Some(is_at(terms, counters[&thread], at)),
+                Op::Var(Scope::Thread(thread), var) if !has(thread, var) => Some(default_of(terms, var)),
+                Op::Var(Scope::Mover(mover), var) => Some(terms.read(participants[mover as usize].scope(), var)),
+                _ => None,
+            }
         })
     }
 
     fn add_rewrite(&mut self, id: RuleId, rule: &Rule, participants: Vec<Participant>) -> Result<(), String> {
         let model = self.view.model;
-        let (consumed, mut conditions) = self.placed(&participants, rule.movers.iter().map(|mover| mover.at));
+        let (consumed, mut conditions) = self.placed(&participants, &rule.places());
         let condition = enabled(&mut self.view.terms, model, rule);
         conditions.push(self.translate(&participants, condition));
         let mut rule = rule.clone();

@@ -15,11 +15,10 @@ pub fn enabled(terms: &mut Terms, model: &Model, rule: &Rule) -> TermId {
     let mut stored = Vec::from_iter(rule.choices.iter().map(|var| (*var, terms.var(*var))));
     stored.extend(rule.assignments.iter().map(|set| (set.var, set.value)));
     let passed = rule.movers.iter().map(|mover| match mover.action {
-        Action::Call { site, .. } => (model.procedures[model.site(site).callee].parameters(), mover.action.terms()),
+        Action::Call { site, .. } => (model.callee(site).parameters(), mover.action.terms()),
         _ => (&model.procedure_at(mover.at).results[..], mover.action.terms()),
     });
-    let spawned =
-        rule.spawns.iter().map(|spawn| (model.procedures[spawn.procedure].parameters(), &spawn.arguments[..]));
+    let spawned = rule.spawns.iter().map(|it| (model.procedures[it.procedure].parameters(), &it.arguments[..]));
     for (vars, values) in passed.chain(spawned) {
         stored.extend(vars.iter().copied().zip(values.iter().copied()));
     }

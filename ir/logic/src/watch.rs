@@ -5,11 +5,10 @@
 //! memory. Its measures cannot fall for ever, so its slack runs out, which is a bad state.
 
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
 use tribunal_core::evidence::Head;
 use tribunal_core::{
     Action, Assignment, Claim, Fact, Id, LocationId, LocationKind, Model, Op, Pattern, ProcedureId, Property, Rewriter,
-    Rule, RuleId, Scope, Sort, Table, Task, TermId, Terms, ThreadId, VarId, validate_task,
+    Rule, RuleId, Scope, Set, Sort, Table, Task, TermId, Terms, ThreadId, VarId, reach, validate_task,
 };
 
 use crate::step::{decreases, default_of, enabled, fit};
@@ -34,8 +33,7 @@ pub fn watch(task: &Task, given: &Terms, heads: &[Head]) -> Result<Task, String>
         Claim::Terminates(_) => (Vec::new(), old.locations.map(|_| Terms::TRUE)),
         _ => return Err("a ranking proves only termination and state deltas".into()),
     };
-    let sites = old.locations.iter().filter_map(|(id, at)| Some((at.procedure, old.call_site(id)?.callee)));
-    let (calls, mut memories) = (sites.unique().collect_vec(), Vec::new());
+    let (calls, mut memories) = (old.calls().unique().collect_vec(), Vec::new());
     for head in heads {
         let is_number = |it: &TermId| given.contains(*it) && matches!(given.sort(*it), Sort::Int | Sort::BitVec(_));
         let place = old.locations.get(head.at).filter(|_| head.measures.iter().all(is_number));
@@ -83,12 +81,10 @@ impl Memory {
 }
 
 /// The procedures at the end of one or more of these edges.
-fn reached(start: ProcedureId, edges: impl Iterator<Item = (ProcedureId, ProcedureId)>) -> FxHashSet<ProcedureId> {
-    let (edges, mut found, mut pending) = (edges.into_group_map(), FxHashSet::default(), vec![start]);
-    while let Some(id) = pending.pop() {
-        pending.extend(edges.get(&id).into_iter().flatten().filter(|next| found.insert(**next)));
-    }
-    found
+fn reached(start: ProcedureId, edges: impl Iterator<Item = (ProcedureId, ProcedureId)>) -> Set<ProcedureId> {
+    let edges = edges.into_group_map();
+    let next = |id| edges.get(&id).into_iter().flatten().copied();
+    reach(next(start), next)
 }
 
 fn add_parameters(model: &mut Model, id: ProcedureId, vars: &[VarId]) {
@@ -116,12 +112,8 @@ fn remembering(model: &mut Model, id: RuleId, memories: &[Memory]) -> Rule {
     if let Action::Call { site, arguments } = &mut rule.movers[0].action {
         for &var in &model.procedures[model.site(*site).callee].parameters()[arguments.len()..] {
             let assigned = rule.assignments.iter().find(|set| set.var == var).map(|set| set.value);
-            let terms = &mut model.terms;
-            arguments.push(assigned.unwrap_or(if locals.contains(&var) {
-                terms.local(var)
-            } else {
-                default_of(terms, var)
-            }));
+            let kept = if locals.contains(&var) { model.terms.local(var) } else { default_of(&mut model.terms, var) };
+            arguments.push(assigned.unwrap_or(kept));
         }
     }
     rule

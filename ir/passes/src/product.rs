@@ -14,7 +14,6 @@ use tribunal_ir::{
     Action, Assignment, Claim, Id, LocationId, Model, Mover, Pattern, ProcedureId, Property, Rule, RuleId, Scope, Sort,
     Span, Task, TermId, Terms, VarId,
 };
-use tribunal_kernel::Limits;
 
 use crate::interleave::{self, Origins};
 use crate::monitor::deadlock::with_each_choice;
@@ -201,6 +200,5 @@ impl WayBack for Product {
 }
 
 fn refutes(task: &Task, Run { trace, loop_start }: &Run) -> bool {
-    let evidence = Run { trace: trace.clone(), loop_start: *loop_start }.into();
-    tribunal_kernel::check(task, &evidence, &[], Limits::default()).is_ok()
+    tribunal_kernel::check_run(task, trace, *loop_start).is_ok()
 }

@@ -16,7 +16,7 @@ enum Found {
 }
 
 fn check(task: &Task, evidence: &Evidence) -> Found {
-    match tribunal_kernel::check(task, evidence, &[], Limits { states: Some(1500), time: None }) {
+    match tribunal_elaborate::check(task, evidence, &[], Limits { states: Some(1500), time: None }) {
         Ok(_) => Found::Holds,
         Err(Failure::Rejected(reason)) if reason.contains("leaves what is modelled") => Found::Cut,
         Err(Failure::Rejected(_)) => Found::Violation,

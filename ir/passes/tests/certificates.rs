@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use fastrand::Rng;
+use tribunal_elaborate::Plain;
 use tribunal_generate::{Kind, Options};
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::{
     Action, Claim, Fact, Id, LocationId, LocationKind, RuleId, Sort, Task, TermId, Terms, validate_task,
 };
 use tribunal_kernel::simulation::{Certificate, Origin, Partner, Simulation, check_pass};
-use tribunal_kernel::{Failure, Limits, Unadvised};
+use tribunal_kernel::{Failure, Limits};
 use tribunal_passes::{Link, Pass, Route};
 use tribunal_syntax::Source;
 use tribunal_z3::Z3;
@@ -19,7 +20,7 @@ const MUTANTS: usize = 12;
 
 /// By the kernel's own search, unless there is too much to search.
 fn holds(task: &Task) -> Option<bool> {
-    match tribunal_kernel::check(
+    match tribunal_elaborate::check(
         task,
         &Evidence::Exhaustion { states: 0 },
         &[],
@@ -112,7 +113,7 @@ fn examine(passes: &[Pass], count: u64, tasks: impl Fn(&mut Rng) -> Vec<Task>) {
                 continue;
             }
             let vouched = route
-                .vouch(passes.len(), &[&Z3], TIME, &mut Unadvised)
+                .vouch(passes.len(), &[&Z3], TIME, &mut Plain)
                 .unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
             tally.checked += usize::from(vouched.trusted.is_empty());
             tally.trusted.extend(vouched.trusted.iter().map(|(_, reason)| format!("seed {seed}: {reason}")));
@@ -141,10 +142,10 @@ fn catches(rng: &mut Rng, input: &Task, output: &Task, certificate: &Certificate
     if let Certificate::Simulation(simulation) = &mut certificate {
         simulation.terms = output.model.terms.clone();
     }
-    let outcome = check_pass(input, &output, &certificate, &[&Z3], TIME, &mut Unadvised);
+    let outcome = check_pass(input, &output, &certificate, &[&Z3], TIME, &mut Plain);
     assert!(outcome.is_err(), "seed {seed}");
     if bend(rng, &mut certificate).is_some() {
-        assert!(check_pass(input, &output, &certificate, &[&Z3], TIME, &mut Unadvised).is_err(), "seed {seed}, bent");
+        assert!(check_pass(input, &output, &certificate, &[&Z3], TIME, &mut Plain).is_err(), "seed {seed}, bent");
     }
     matches!(outcome, Err(Failure::Rejected(_)))
 }
@@ -261,7 +262,7 @@ fn a_pass_stays_trusted_if_no_solver_answers() {
         rule { from l goto l when (< x 5) set x = (+ x 1) }  property small unreachable { at (l) when (> x 5) }",
     );
     let route = Route::apply(counter, &[Pass::Simplify]).unwrap();
-    let trusted = |solvers, time| route.vouch(1, solvers, time, &mut Unadvised).unwrap().trusted.len();
+    let trusted = |solvers, time| route.vouch(1, solvers, time, &mut Plain).unwrap().trusted.len();
     assert_eq!([trusted(&[&Z3], None), trusted(&[], None), trusted(&[&Z3], Some(Duration::ZERO))], [0, 1, 1]);
 }
 
@@ -273,7 +274,7 @@ fn a_monitor_may_not_lose_a_cut_that_comes_once_the_formula_is_met() {
     );
     let route = Route::apply(input, &[Pass::MonitorPrefix]).unwrap();
     let (certificate, mut output) = (route.links(0).unwrap().remove(0).certificate, route.task().clone());
-    let check = |output: &Task| check_pass(route.original(), output, &certificate, &[&Z3], TIME, &mut Unadvised);
+    let check = |output: &Task| check_pass(route.original(), output, &certificate, &[&Z3], TIME, &mut Plain);
     assert!(check(&output).is_ok());
     output.model.rules.values_mut().last().unwrap().guard = Terms::FALSE;
     assert!(matches!(check(&output), Err(Failure::Rejected(_))));
@@ -339,7 +340,7 @@ fn check_with_new_rule(input: &Task, output: &Task, path: Vec<RuleId>) -> Result
         origins: paths.map(|path| Origin { path, ..Origin::default() }).collect(),
         ..Simulation::default()
     };
-    check_pass(input, output, &Certificate::Simulation(simulation.into()), &[&Z3], TIME, &mut Unadvised).map(drop)
+    check_pass(input, output, &Certificate::Simulation(simulation.into()), &[&Z3], TIME, &mut Plain).map(drop)
 }
 
 #[test]

@@ -10,7 +10,7 @@ use tribunal_passes::{Pass, Purpose, Route, plan};
 const SEEDS: u64 = 300;
 
 fn accepts(task: &Task, evidence: &Evidence) -> bool {
-    match tribunal_kernel::check(task, evidence, &[], Limits::default()) {
+    match tribunal_elaborate::check(task, evidence, &[], Limits::default()) {
         Ok(_) => true,
         Err(Failure::Rejected(_)) => false,
         Err(Failure::Undecided(reason)) => panic!("{reason}"),

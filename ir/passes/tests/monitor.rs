@@ -8,7 +8,7 @@ use tribunal_kernel::{Failure, Limits};
 use tribunal_passes::{Pass, Purpose, Route, plan};
 
 fn accepts(task: &Task, evidence: &Evidence) -> bool {
-    match tribunal_kernel::check(task, evidence, &[], Limits::default()) {
+    match tribunal_elaborate::check(task, evidence, &[], Limits::default()) {
         Err(Failure::Undecided(reason)) => panic!("{reason}"),
         outcome => outcome.is_ok(),
     }

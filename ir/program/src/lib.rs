@@ -1,5 +1,8 @@
-//! What a frontend makes of a file. The kernel sees none of this, only one [`Task`] at a time.
+//! What a frontend makes of a file, and what a backend answers. The kernel sees one [`Task`] at a time, and only
+//! the parts of the evidence that are more than advice.
 
+pub mod cover;
+pub mod evidence;
 pub mod narration;
 
 use rustc_hash::FxHashSet;

@@ -7,10 +7,10 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use tribunal_core::cover::*;
-use tribunal_core::evidence::*;
 use tribunal_core::*;
 use tribunal_logic::solver::{Answer, SolverError};
+use tribunal_program::cover::*;
+use tribunal_program::evidence::*;
 use tribunal_program::narration::*;
 use tribunal_program::{Program, System, validate_program};
 

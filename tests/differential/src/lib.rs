@@ -42,7 +42,7 @@ mod tests {
         let text = "var x: 0..3 = 0;\nvar y: 0..3 = 0;\ny := 1;\nif * {\ny := 2;\nx := 3;\n}\ny := 0;\ninvariant low: x < 3;\n";
         let case = Case { extension: "imp", text: text.into(), property: "low".into() };
         let is_violated = |task: &_| {
-            tribunal_kernel::check(task, &Evidence::Exhaustion { states: 0 }, &[], Default::default()).is_err()
+            tribunal_elaborate::check(task, &Evidence::Exhaustion { states: 0 }, &[], Default::default()).is_err()
         };
         assert_eq!(case.shrink(is_violated).text, "var x: 0..3 = 0;\nx := 3;\ninvariant low: x < 3;\n");
     }

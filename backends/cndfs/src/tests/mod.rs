@@ -28,7 +28,7 @@ fn host(change: impl FnOnce(&mut Settings)) -> Host<'static> {
 fn decide(backend: &Cndfs, task: &Task, host: &Host) -> Result<Evidence, Unknown> {
     let evidence = backend.decide(task, host)?;
     if !matches!(evidence, Evidence::Exhaustion { .. }) {
-        let checked = tribunal_kernel::check(task, &evidence, &[], Default::default());
+        let checked = tribunal_elaborate::check(task, &evidence, &[], Default::default());
         assert!(checked.is_ok(), "{checked:?} for {:?}", evidence.trace());
     }
     Ok(evidence)
@@ -42,7 +42,7 @@ fn task(text: &str) -> Task {
 
 /// By the kernel's own search, with the interpreter.
 fn holds(task: &Task) -> bool {
-    match tribunal_kernel::check(task, &Evidence::Exhaustion { states: 0 }, &[], Default::default()) {
+    match tribunal_elaborate::check(task, &Evidence::Exhaustion { states: 0 }, &[], Default::default()) {
         Err(Failure::Undecided(reason)) => panic!("{reason}"),
         checked => checked.is_ok(),
     }

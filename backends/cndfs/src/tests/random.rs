@@ -163,7 +163,7 @@ fn many_formulas_agree_with_the_kernels_translation() {
         let property = tribunal_generate::property(rng, &mut model, Kind::Ltl { fair: seed % 2 == 0 });
         let task = Task { model, property };
         let evidence = decide(&Cndfs::default(), &task, &host(|_| ())).unwrap();
-        assert!(tribunal_kernel::check(&task, &evidence, &[], Default::default()).is_ok(), "seed {seed}");
+        assert!(tribunal_elaborate::check(&task, &evidence, &[], Default::default()).is_ok(), "seed {seed}");
     }
 }
 

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use itertools::Itertools;
+use tribunal_elaborate::check_states;
 use tribunal_generate::{Kind, Options};
 use tribunal_ir::evidence::{Evidence, Exchange, Section, StateSet, Words};
 use tribunal_ir::{Claim, Task};
-use tribunal_kernel::{Failure, check_states};
+use tribunal_kernel::Failure;
 
 use super::protocols::protocol;
 use super::{EAGER, decide, holds, host, task};
@@ -27,7 +28,7 @@ fn listed(backend: &Cndfs, task: &Task) -> Option<StateSet> {
 
 fn rejection(task: &Task, set: &StateSet) -> Option<String> {
     match check_states(task, set, 2, None) {
-        Ok(()) => None,
+        Ok(_) => None,
         Err(Failure::Rejected(reason)) => Some(reason),
         Err(Failure::Undecided(reason)) => panic!("{reason}"),
     }

@@ -17,7 +17,7 @@ use tribunal_plugin::{Backend, Host, Settings, Unknown};
 use tribunal_syntax::Source;
 
 fn judge(task: &Task, evidence: &Evidence) -> Result<(), Failure> {
-    tribunal_kernel::check(task, evidence, &[], Limits::default()).map(drop)
+    tribunal_elaborate::check(task, evidence, &[], Limits::default()).map(drop)
 }
 
 fn attempt(task: &Task) -> Result<Evidence, Unknown> {

@@ -4,13 +4,29 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use tribunal_ir::evidence::{Duty, Sequent, SequentProof};
-use tribunal_ir::{Action, Claim, Modal, ModalNode, Model, Rule, Task, Terms, VarId};
-use tribunal_kernel::{Inference, Premise};
+use tribunal_ir::{Action, Modal, ModalNode, Model, Rule, RuleId, Task, Terms, VarId};
+use tribunal_kernel::{Exhibit, Limits, Note};
 use tribunal_protocol::witness::Derivation;
 
 /// No one reads a longer proof, so only its size is told.
 const MAX_WRITTEN_SEQUENTS: usize = 5000;
 const IMPOSSIBLE: &str = "impossible: BoxL makes an assumption false";
+
+/// How one sequent follows from others.
+#[derive(Default)]
+struct Inference {
+    is_impossible: bool,
+    premises: Vec<Premise>,
+}
+
+/// What one next state needs.
+struct Premise {
+    rule: RuleId,
+    /// The lemma for the procedure that the step calls.
+    lemma: Option<usize>,
+    /// Positions in the sequent's own lemma.
+    sequents: Vec<usize>,
+}
 
 struct Writer<'a> {
     model: &'a Model,
@@ -23,14 +39,29 @@ struct Writer<'a> {
 /// The kernel must have accepted the proof for this task.
 pub fn derivation(task: &Task, proof: &SequentProof) -> Derivation {
     let sequents = proof.lemmas.iter().map(Vec::len).sum();
-    let inferences = (sequents <= MAX_WRITTEN_SEQUENTS).then(|| tribunal_kernel::sequent_inferences(task, proof).ok());
+    let inferences = (sequents <= MAX_WRITTEN_SEQUENTS).then(|| inferences(task, proof));
     let lines = inferences.flatten().map(|inferences| {
         let mut rest = inferences.into_iter();
         let inferences = proof.lemmas.iter().map(|lemma| rest.by_ref().take(lemma.len()).collect()).collect();
-        let formula = if let Claim::Modal(formula) = &task.property.claim { Some(formula) } else { None };
+        let formula = task.property.claim.modal();
         Writer { model: &task.model, formula, proof, inferences }.lines()
     });
     Derivation { sequents, lemmas: proof.lemmas.len(), lines: lines.unwrap_or_default() }
+}
+
+/// For each sequent in order, as the kernel tells it.
+fn inferences(task: &Task, proof: &SequentProof) -> Option<Vec<Inference>> {
+    let mut all: Vec<Inference> = Vec::new();
+    let reader = &mut |note| match (note, all.last_mut()) {
+        (Note::Sequent, _) => all.push(Inference::default()),
+        (Note::Impossible, Some(last)) => last.is_impossible = true,
+        (Note::Step(rule, lemma), Some(last)) => last.premises.push(Premise { rule, lemma, sequents: Vec::new() }),
+        (Note::Premise(at), Some(last)) => last.premises.last_mut().into_iter().for_each(|it| it.sequents.push(at)),
+        // The initial states come before any sequent.
+        (_, None) => {}
+    };
+    let exhibit = Exhibit::Sequents(proof, reader);
+    tribunal_kernel::check(task, exhibit, &[], Limits::default(), &mut tribunal_elaborate::Plain).ok().map(|_| all)
 }
 
 impl Writer<'_> {

@@ -71,7 +71,7 @@ fn explore(system: &System) -> (bool, Vec<bool>) {
 }
 
 fn temporal(task: &Task) -> Verdict {
-    match tribunal_kernel::check(task, &Evidence::Exhaustion { states: 0 }, &[], Limits::default()) {
+    match tribunal_elaborate::check(task, &Evidence::Exhaustion { states: 0 }, &[], Limits::default()) {
         Ok(_) => Verdict::Holds,
         Err(Failure::Rejected(_)) => Verdict::Violated,
         Err(Failure::Undecided(reason)) => panic!("{reason}"),

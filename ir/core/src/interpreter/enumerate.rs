@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use itertools::Itertools;
 
-use super::narrow::{Unknowns, Visit};
+use super::narrow::{Flow, Unknowns, Visit};
 use super::{Interpreter, Refusal, State, View};
 use crate::evidence::{Binding, Step};
 use crate::{EvalError, LocationId, Op, Pattern, RuleId, Scope, Sort, ThreadId, Value, VarId};
@@ -25,6 +25,10 @@ pub enum Stuck {
     Eval(#[from] EvalError),
 }
 
+/// Whether these values of the first few names rule out all the rest.
+type Hopeless<'a> = &'a dyn Fn(&[VarId], &[Value]) -> bool;
+type Taker<'a> = &'a mut dyn FnMut(Step, State) -> ControlFlow<()>;
+
 impl Interpreter<'_> {
     /// Every initial state, with the values that it gives the free variables.
     pub fn initial_states(&self) -> Result<Vec<(Vec<Binding>, State)>, Stuck> {
@@ -36,7 +40,7 @@ impl Interpreter<'_> {
         let known = |op: &Op| self.leaf(View::new(&blank, &[]), op);
         let conjuncts = self.model.terms.conjuncts(self.model.initial_constraint);
         let unknowns = Unknowns { interpreter: self, places: &free, conjuncts: &conjuncts, known: &known };
-        let _ = self.combinations(unknowns, &mut std::iter::empty(), |_, _| false, &mut |values| {
+        let _ = self.combinations(unknowns, None, &|_, _| false, &mut |values| {
             let bindings =
                 free.iter().zip(values).map(|(&(scope, var), value)| Binding { scope, var, value }).collect_vec();
             match self.start(&bindings) {
@@ -53,7 +57,7 @@ impl Interpreter<'_> {
     pub fn successors(&self, state: &State) -> Result<Vec<(Step, State)>, Stuck> {
         let mut found = Vec::new();
         for (rule, threads) in self.candidates(state) {
-            let _ = self.try_choices(state, rule, threads, |step, next| {
+            let _ = self.try_choices(state, rule, threads, &mut |step, next| {
                 found.push((step, next));
                 ControlFlow::Continue(())
             })?;
@@ -69,13 +73,10 @@ impl Interpreter<'_> {
     /// Whether there is a step whose rule and threads are `wanted`.
     pub fn can_take(&self, state: &State, wanted: impl Fn(RuleId, &[ThreadId]) -> bool) -> Result<bool, Stuck> {
         let mut doubt = None;
-        for (rule, threads) in self.candidates(state) {
-            if wanted(rule, &threads) {
-                match self.try_choices(state, rule, threads, |_, _| ControlFlow::Break(())) {
-                    Ok(ControlFlow::Break(())) => return Ok(true),
-                    Ok(ControlFlow::Continue(())) => {}
-                    Err(stuck) => doubt = Some(stuck),
-                }
+        for (rule, threads) in self.candidates(state).into_iter().filter(|(rule, threads)| wanted(*rule, threads)) {
+            match self.try_choices(state, rule, threads, &mut |_, _| ControlFlow::Break(())) {
+                Ok(flow) if flow.is_break() => return Ok(true),
+                other => doubt = other.err().or(doubt),
             }
         }
         doubt.map_or(Ok(false), Err)
@@ -103,13 +104,7 @@ impl Interpreter<'_> {
         found
     }
 
-    fn try_choices(
-        &self,
-        state: &State,
-        id: RuleId,
-        threads: Vec<ThreadId>,
-        mut visit: impl FnMut(Step, State) -> ControlFlow<()>,
-    ) -> Result<ControlFlow<()>, Stuck> {
+    fn try_choices(&self, state: &State, id: RuleId, threads: Vec<ThreadId>, visit: Taker) -> Flow {
         let rule = &self.model.rules[id];
         // A guard that is false whatever is chosen settles the matter, even among infinitely many choices.
         let conjuncts = if rule.choices.is_empty() { Vec::new() } else { self.model.terms.conjuncts(rule.guard) };
@@ -138,21 +133,15 @@ impl Interpreter<'_> {
         let places = rule.choices.iter().map(|var| (Scope::Shared, *var)).collect_vec();
         let known = |op: &Op| self.leaf(View::new(state, &threads), op);
         let unknowns = Unknowns { interpreter: self, places: &places, conjuncts: &conjuncts, known: &known };
-        self.combinations(unknowns, &mut state.values(), hopeless, &mut take)
+        self.combinations(unknowns, Some(state), &hopeless, &mut take)
     }
 
     /// Shows `visit` every way to give the unknowns values that may fit, with names placed against
-    /// those in `present`. It leaves out those whose first few names are `hopeless`.
-    fn combinations(
-        &self,
-        unknowns: Unknowns,
-        present: &mut dyn Iterator<Item = &Value>,
-        hopeless: impl Fn(&[VarId], &[Value]) -> bool,
-        visit: &mut Visit,
-    ) -> Result<ControlFlow<()>, Stuck> {
+    /// those in the state. It leaves out those whose first few names are `hopeless`.
+    fn combinations(&self, unknowns: Unknowns, state: Option<&State>, hopeless: Hopeless, visit: &mut Visit) -> Flow {
         let is_name = |var: &VarId| self.model.terms.variable(*var).sort == Sort::Name;
         let vars = unknowns.places.iter().map(|(_, var)| *var);
-        for placed in self.placements(&vars.clone().filter(is_name).collect_vec(), present, hopeless)? {
+        for placed in self.placements(&vars.clone().filter(is_name).collect_vec(), state, hopeless)? {
             let mut names = placed.into_iter();
             let mut values = vars.clone().map(|var| is_name(&var).then(|| names.next()).flatten()).collect_vec();
             if unknowns.complete(&mut values, visit)?.is_break() {
@@ -162,16 +151,11 @@ impl Interpreter<'_> {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// One tuple of names for each way to order them among themselves, the constants and `present`.
-    fn placements(
-        &self,
-        names: &[VarId],
-        present: &mut dyn Iterator<Item = &Value>,
-        hopeless: impl Fn(&[VarId], &[Value]) -> bool,
-    ) -> Result<Vec<Vec<Value>>, Stuck> {
+    /// One tuple of names for each way to order them among themselves, the constants and those in the state.
+    fn placements(&self, names: &[VarId], state: Option<&State>, hopeless: Hopeless) -> Result<Vec<Vec<Value>>, Stuck> {
         let mut placements = vec![Vec::new()];
         let Some(landmarks) = self.landmarks.as_ref().filter(|_| !names.is_empty()) else { return Ok(placements) };
-        let landmarks = landmarks.with(present);
+        let landmarks = landmarks.with(state.into_iter().flat_map(State::values));
         for name in names {
             for placed in std::mem::take(&mut placements) {
                 let known = landmarks.with(&placed);

@@ -8,7 +8,7 @@ mod state;
 use std::cell::RefCell;
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 pub use enumerate::{MAX_ENUMERATED, Stuck};
 pub use state::{Frame, State};
@@ -16,8 +16,8 @@ pub use state::{Frame, State};
 use self::names::Landmarks;
 use crate::evidence::{Binding, Step};
 use crate::{
-    Action, EvalError, Evaluator, LocationId, LocationKind, Model, Op, ProcedureId, Rule, RuleId, Scope, Table, TermId,
-    ThreadId, Value, VarId,
+    Action, EvalError, Evaluator, LocationId, LocationKind, Model, Op, ProcedureId, Rule, RuleId, Scope, Slots, Table,
+    TermId, ThreadId, Value, VarId,
 };
 
 /// Why a start or a step is not one that the model allows.
@@ -38,11 +38,12 @@ pub enum Refusal {
     Eval(#[from] EvalError),
 }
 
+type Taken = Result<(), Refusal>;
+
 /// Runs a model that has passed the validator.
 pub struct Interpreter<'m> {
     model: &'m Model,
-    global_slots: FxHashMap<VarId, usize>,
-    local_slots: FxHashMap<(ProcedureId, VarId), usize>,
+    slots: Slots,
     rules_at: Table<LocationId, Vec<RuleId>>,
     threadless_rules: Vec<RuleId>,
     /// `None` for a model without names.
@@ -66,19 +67,9 @@ impl<'a> View<'a> {
 
 impl<'m> Interpreter<'m> {
     pub fn new(model: &'m Model) -> Interpreter<'m> {
-        let locals = model
-            .procedures
-            .iter()
-            .flat_map(|(id, procedure)| procedure.locals.iter().enumerate().map(move |(slot, var)| ((id, *var), slot)));
-        Interpreter {
-            model,
-            global_slots: model.globals.iter().enumerate().map(|(slot, var)| (*var, slot)).collect(),
-            local_slots: locals.collect(),
-            rules_at: model.rules_by_location(),
-            threadless_rules: model.rules.ids().filter(|rule| model.rules[*rule].movers.is_empty()).collect(),
-            landmarks: Landmarks::of(model),
-            evaluator: RefCell::default(),
-        }
+        let (slots, rules_at, landmarks) = (model.slots(), model.rules_by_location(), Landmarks::of(model));
+        let threadless_rules = model.rules.ids().filter(|rule| model.rules[*rule].movers.is_empty()).collect();
+        Interpreter { model, slots, rules_at, threadless_rules, landmarks, evaluator: RefCell::default() }
     }
 
     pub fn model(&self) -> &'m Model {
@@ -99,19 +90,17 @@ impl<'m> Interpreter<'m> {
     /// Like [`Interpreter::start`], but whatever the initial constraint says.
     fn state_with(&self, bindings: &[Binding]) -> Result<State, Refusal> {
         let model = self.model;
-        let threads =
-            model.threads.values().map(|thread| Ok(vec![self.new_frame(thread.procedure, &mut [].into_iter())?]));
+        let threads = model.threads.values().map(|it| Ok(vec![self.new_frame(it.procedure, &mut [].into_iter())?]));
         let globals = model.globals.iter().map(|var| self.default_of(*var)).collect();
         let mut state = State { globals, threads: threads.collect::<Result<_, Refusal>>()? };
         let values = self.eval_all(View::new(&state, &[]), model.initial_values.iter().map(|initial| initial.value))?;
         for (initial, value) in model.initial_values.iter().zip(values) {
-            self.write(&mut state, &[], initial.scope, initial.var, value)?;
+            self.write(&mut state, &[], (initial.scope, initial.var), value)?;
         }
-        let free = if bindings.is_empty() { Vec::new() } else { self.free_variables() };
-        let free: FxHashSet<_> = free.into_iter().collect();
+        let free = FxHashSet::from_iter(if bindings.is_empty() { Vec::new() } else { self.free_variables() });
         for Binding { scope, var, value } in bindings {
             if free.contains(&(*scope, *var)) {
-                self.write(&mut state, &[], *scope, *var, value.clone())?;
+                self.write(&mut state, &[], (*scope, *var), value.clone())?;
             } else if !self.slot(&state, &[], *scope, *var).is_some_and(|fixed| fixed.equals(value)) {
                 let name = model.terms.variables().get(*var).map_or("?", |variable| &variable.name);
                 return Err(Refusal::Malformed(format!("`{name}` cannot start at {value}")));
@@ -141,7 +130,7 @@ impl<'m> Interpreter<'m> {
         }
         let mut values = self.eval_all(view, rule.terms().skip(1))?.into_iter();
         for (assignment, value) in rule.assignments.iter().zip(&mut values) {
-            self.write(state, &step.threads, assignment.scope, assignment.var, value)?;
+            self.write(state, &step.threads, (assignment.scope, assignment.var), value)?;
         }
         for (mover, thread) in rule.movers.iter().zip(&step.threads) {
             self.act(&mut state.threads[*thread], &mover.action, &mut values)?;
@@ -175,10 +164,7 @@ impl<'m> Interpreter<'m> {
 
     /// The reason why the model does not say how this state goes on, if it does not.
     pub fn cut_reason(&self, state: &State) -> Option<&'m str> {
-        state.locations().find_map(|(_, location)| match &self.model.locations[location].kind {
-            LocationKind::Cut(reason) => Some(reason.as_str()),
-            _ => None,
-        })
+        state.locations().find_map(|(_, location)| self.model.cut_reason(location))
     }
 
     /// Treats the names in a value from outside the model's arena as constants of the model.
@@ -208,23 +194,14 @@ impl<'m> Interpreter<'m> {
         if !rule.movers.iter().zip(&step.threads).all(|(mover, thread)| state.location(*thread) == Some(mover.at)) {
             return malformed("a thread is not where the rule takes it from");
         }
-        if !rule
-            .choices
-            .iter()
-            .zip(&step.choices)
-            .all(|(var, value)| self.model.terms.variable(*var).sort.contains(value))
-        {
+        let mut chosen = rule.choices.iter().zip(&step.choices);
+        if !chosen.all(|(var, value)| self.model.terms.variable(*var).sort.contains(value)) {
             return malformed("a chosen value is outside its sort");
         }
         Ok(rule)
     }
 
-    fn act(
-        &self,
-        stack: &mut Vec<Frame>,
-        action: &Action,
-        values: &mut impl Iterator<Item = Value>,
-    ) -> Result<(), Refusal> {
+    fn act(&self, stack: &mut Vec<Frame>, action: &Action, values: &mut impl Iterator<Item = Value>) -> Taken {
         let top = stack.last_mut().expect("a mover is running");
         match action {
             Action::Goto(target) => top.location = *target,
@@ -234,8 +211,7 @@ impl<'m> Interpreter<'m> {
             }
             Action::Return { results, exceptional } => {
                 let declared = &self.model.procedure_at(top.location).results[..results.len()];
-                let results: Vec<Value> =
-                    declared.iter().zip(values).map(|(var, value)| self.fit(*var, value)).try_collect()?;
+                let results: Vec<_> = declared.iter().zip(values).map(|(var, it)| self.fit(*var, it)).try_collect()?;
                 stack.pop();
                 if let Some(caller) = stack.last_mut() {
                     let site = self.model.site(caller.location);
@@ -265,32 +241,21 @@ impl<'m> Interpreter<'m> {
     }
 
     fn fit(&self, var: VarId, value: Value) -> Result<Value, Refusal> {
-        let variable = self.model.terms.variable(var);
-        if variable.sort.contains(&value) {
-            Ok(value)
-        } else {
-            Err(Refusal::OutOfRange { name: variable.name.clone(), value })
-        }
+        let crate::Variable { name, sort, .. } = self.model.terms.variable(var);
+        if sort.contains(&value) { Ok(value) } else { Err(Refusal::OutOfRange { name: name.clone(), value }) }
     }
 
     fn local_slot(&self, frame: &Frame, var: VarId) -> Option<usize> {
-        self.local_slots.get(&(self.model.locations[frame.location].procedure, var)).copied()
+        self.slots.get(&(Some(self.model.locations[frame.location].procedure), var)).copied()
     }
 
-    fn write(
-        &self,
-        state: &mut State,
-        movers: &[ThreadId],
-        scope: Scope,
-        var: VarId,
-        value: Value,
-    ) -> Result<(), Refusal> {
+    fn write(&self, state: &mut State, movers: &[ThreadId], (scope, var): (Scope, VarId), value: Value) -> Taken {
         let value = self.fit(var, value)?;
         let thread = match scope {
             Scope::Mover(mover) => movers[mover as usize],
             Scope::Thread(thread) => thread,
             Scope::Shared | Scope::Entry => {
-                state.globals[self.global_slots[&var]] = value;
+                state.globals[self.slots[&(None, var)]] = value;
                 return Ok(());
             }
         };
@@ -303,7 +268,7 @@ impl<'m> Interpreter<'m> {
     fn slot<'s>(&self, state: &'s State, movers: &[ThreadId], scope: Scope, var: VarId) -> Option<&'s Value> {
         let in_frame = |frame: &'s Frame| Some(&frame.locals[self.local_slot(frame, var)?]);
         match scope {
-            Scope::Shared => Some(&state.globals[*self.global_slots.get(&var)?]),
+            Scope::Shared => Some(&state.globals[*self.slots.get(&(None, var))?]),
             Scope::Mover(mover) => in_frame(state.threads[*movers.get(mover as usize)?].last()?),
             Scope::Thread(thread) => state.threads.get(thread)?.iter().rev().find_map(in_frame),
             Scope::Entry => None,

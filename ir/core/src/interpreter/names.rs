@@ -28,15 +28,7 @@ impl Landmarks {
     }
 
     pub fn add(&mut self, value: &Value) {
-        match value {
-            Value::Real(name) | Value::Leaf(name) if *name > RBig::ZERO => drop(self.0.insert(name.clone())),
-            Value::Node(node) => node.1.iter().for_each(|argument| self.add(argument)),
-            Value::Vector(cells) => cells.iter().for_each(|cell| self.add(cell)),
-            Value::Array(array) => {
-                array.entries().map(|(_, cell)| cell).chain([array.default()]).for_each(|cell| self.add(cell));
-            }
-            Value::Bool(_) | Value::Int(_) | Value::Bits(_) | Value::Real(_) | Value::Leaf(_) => {}
-        }
+        self.0.extend(value.names().into_iter().filter(|name| **name > RBig::ZERO).cloned());
     }
 
     pub fn with<'v>(&self, values: impl IntoIterator<Item = &'v Value>) -> Landmarks {

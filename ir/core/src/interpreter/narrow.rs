@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use itertools::Itertools;
 
 use super::{Interpreter, MAX_ENUMERATED, Stuck};
-use crate::{Bits, IBig, Op, Scope, Sort, TermId, Value, VarId};
+use crate::{Bits, IBig, Op, Scope, Sort, TermId, Value, VarId, Variable};
 
 /// Up to this many values, trying all is quicker than thinking.
 const FEW: u64 = 4;
@@ -25,11 +25,13 @@ struct Window {
     len: u64,
 }
 
-pub(super) type Visit<'v> = dyn FnMut(Vec<Value>) -> Result<ControlFlow<()>, Stuck> + 'v;
+/// Whether a listing was broken off.
+pub(super) type Flow = Result<ControlFlow<()>, Stuck>;
+pub(super) type Visit<'v> = dyn FnMut(Vec<Value>) -> Flow + 'v;
 
 impl Unknowns<'_> {
     /// Shows `visit` each way to fill in the missing `values`.
-    pub fn complete(&self, values: &mut [Option<Value>], visit: &mut Visit) -> Result<ControlFlow<()>, Stuck> {
+    pub fn complete(&self, values: &mut [Option<Value>], visit: &mut Visit) -> Flow {
         // An unknown with what it has left to try, and the size of the search at that level.
         let (mut levels, mut tried): (Vec<(usize, Window, u64, u64)>, u64) = (Vec::new(), 0);
         loop {
@@ -44,9 +46,7 @@ impl Unknowns<'_> {
                     let size = window.len.saturating_mul(levels.last().map_or(1, |level| level.3));
                     tried = tried.saturating_add(window.len);
                     if size > MAX_ENUMERATED || tried > 2 * MAX_ENUMERATED {
-                        return Err(Stuck::TooManyValues(
-                            self.interpreter.model.terms.variable(self.places[at].1).name.clone(),
-                        ));
+                        return Err(Stuck::TooManyValues(self.variable(at).name.clone()));
                     }
                     levels.push((at, window, 0, size));
                 }
@@ -55,7 +55,7 @@ impl Unknowns<'_> {
                 values[at] = None;
             }
             let Some((at, window, next, _)) = levels.last_mut() else { return Ok(ControlFlow::Continue(())) };
-            values[*at] = Some(match (self.sort(*at), &window.first) {
+            values[*at] = Some(match (&self.variable(*at).sort, &window.first) {
                 (Sort::BitVec(width), Some(first)) => Value::Bits(Bits::new(*width, first + *next)),
                 (_, Some(first)) => Value::Int(first + *next),
                 (sort, None) => sort.member(*next),
@@ -64,12 +64,12 @@ impl Unknowns<'_> {
         }
     }
 
-    fn sort(&self, at: usize) -> &Sort {
-        &self.interpreter.model.terms.variable(self.places[at].1).sort
+    fn variable(&self, at: usize) -> &Variable {
+        self.interpreter.model.terms.variable(self.places[at].1)
     }
 
     fn window(&self, at: usize, values: &[Option<Value>]) -> Window {
-        let sort = self.sort(at);
+        let sort = &self.variable(at).sort;
         let all = Window { first: None, len: sort.size().unwrap_or(u64::MAX) };
         let windows = [false, true].into_iter().filter(|_| all.len > FEW).filter_map(|is_signed| {
             let half = |width: u32| IBig::ONE << (width as usize - 1);

@@ -107,13 +107,12 @@ impl Terms {
                 self.at_most(bot, term)
             }
             Sort::Vector { len, element } if element.carrier() != **element => {
-                let cells: Vec<TermId> = (0..*len)
-                    .map(|position| {
-                        let index = self.int(position);
-                        let cell = self.select(term, index);
-                        self.within(cell, element)
-                    })
-                    .collect();
+                let mut is_member = |position: u32| {
+                    let index = self.int(position);
+                    let cell = self.select(term, index);
+                    self.within(cell, element)
+                };
+                let cells = Vec::from_iter((0..*len).map(&mut is_member));
                 self.and(cells)
             }
             _ => Terms::TRUE,

@@ -30,16 +30,12 @@ pub struct Evaluator {
     instances: u64,
 }
 
+type Result<T> = std::result::Result<T, EvalError>;
 type Leaves<'a> = dyn Fn(&Op) -> Option<Value> + 'a;
 
 impl Evaluator {
     /// `leaves` gives the value of each free [`Op::Var`] and each [`Op::At`], in the term's sort.
-    pub fn eval(
-        &mut self,
-        terms: &Terms,
-        term: TermId,
-        leaves: impl Fn(&Op) -> Option<Value>,
-    ) -> Result<Value, EvalError> {
+    pub fn eval(&mut self, terms: &Terms, term: TermId, leaves: impl Fn(&Op) -> Option<Value>) -> Result<Value> {
         self.begin(terms);
         self.run(terms, term, &leaves)
     }
@@ -50,15 +46,13 @@ impl Evaluator {
         terms: &Terms,
         roots: impl IntoIterator<Item = TermId>,
         leaves: impl Fn(&Op) -> Option<Value>,
-    ) -> Result<Vec<Value>, EvalError> {
+    ) -> Result<Vec<Value>> {
         self.begin(terms);
         roots.into_iter().map(|root| self.run(terms, root, &leaves)).collect()
     }
 
     fn begin(&mut self, terms: &Terms) {
-        if self.memo.len() < terms.ids().len() {
-            self.memo.resize(terms.ids().len(), (0, Value::Bool(false)));
-        }
+        self.memo.resize(terms.ids().len().max(self.memo.len()), (0, Value::Bool(false)));
         self.forget();
         self.instances = 0;
         self.pending.clear();
@@ -71,7 +65,7 @@ impl Evaluator {
         self.stamp = self.stamps_used;
     }
 
-    fn run(&mut self, terms: &Terms, root: TermId, leaves: &Leaves) -> Result<Value, EvalError> {
+    fn run(&mut self, terms: &Terms, root: TermId, leaves: &Leaves) -> Result<Value> {
         let base = self.pending.len();
         self.start(terms, root, leaves)?;
         while self.pending.len() > base {
@@ -93,10 +87,7 @@ impl Evaluator {
             let first = self.values.len() - started;
             let value = match op {
                 Op::Ite => self.values[first + 1].clone(),
-                Op::ForallIn(var) => {
-                    let (lo, hi) = (self.values[first].clone(), self.values[first + 1].clone());
-                    self.for_all(terms, *var, (lo, hi), operands[2], leaves)?
-                }
+                Op::ForallIn(var) => self.for_all(terms, *var, operands[2], leaves)?,
                 _ => op.compute(&self.values[first..]).expect("operands are well sorted"),
             };
             self.values.truncate(first);
@@ -107,7 +98,7 @@ impl Evaluator {
     }
 
     /// Pushes the term's value if it is at hand, and otherwise schedules the term.
-    fn start(&mut self, terms: &Terms, term: TermId, leaves: &Leaves) -> Result<(), EvalError> {
+    fn start(&mut self, terms: &Terms, term: TermId, leaves: &Leaves) -> Result<()> {
         let value = match terms.op(term) {
             Op::Const(value) => value.clone(),
             op @ Op::Var(scope, var) => {
@@ -126,17 +117,11 @@ impl Evaluator {
         Ok(())
     }
 
-    fn for_all(
-        &mut self,
-        terms: &Terms,
-        var: VarId,
-        bounds: (Value, Value),
-        body: TermId,
-        leaves: &Leaves,
-    ) -> Result<Value, EvalError> {
-        let (mut next, end, width) = match bounds {
-            (Value::Int(lo), Value::Int(hi)) => (lo, hi, None),
-            (Value::Bits(lo), Value::Bits(hi)) => (lo.unsigned(), hi.unsigned(), Some(lo.width())),
+    /// The bounds are the last two values.
+    fn for_all(&mut self, terms: &Terms, var: VarId, body: TermId, leaves: &Leaves) -> Result<Value> {
+        let (mut next, end, width) = match &self.values[..] {
+            [.., Value::Int(lo), Value::Int(hi)] => (lo.clone(), hi.clone(), None),
+            [.., Value::Bits(lo), Value::Bits(hi)] => (lo.unsigned(), hi.unsigned(), Some(lo.width())),
             _ => unreachable!("bounds are well sorted"),
         };
         let (mut holds, outer_stamp) = (true, self.stamp);

@@ -21,10 +21,7 @@ impl Terms {
 
     pub fn try_apply(&mut self, op: Op, operands: &[TermId]) -> Result<TermId, SortError> {
         self.sort_of(&op, operands)?;
-        match self.fold(&op, operands) {
-            Some(simpler) => Ok(simpler),
-            None => self.intern(op, operands),
-        }
+        self.fold(&op, operands).map_or_else(|| self.intern(op, operands), Ok)
     }
 
     fn fold(&mut self, op: &Op, operands: &[TermId]) -> Option<TermId> {
@@ -89,10 +86,8 @@ impl Terms {
     }
 
     fn fold_connective(&mut self, op: &Op, operands: &[TermId]) -> TermId {
-        let (neutral, absorbing) =
-            if *op == Op::And { (Terms::TRUE, Terms::FALSE) } else { (Terms::FALSE, Terms::TRUE) };
-        let mut seen = FxHashSet::default();
-        let mut kept = self.spliced(op, operands);
+        let (neutral, absorbing) = (Terms::bool(*op == Op::And), Terms::bool(*op == Op::Or));
+        let (mut seen, mut kept) = (FxHashSet::default(), self.spliced(op, operands));
         kept.retain(|operand| *operand != neutral && seen.insert(*operand));
         let has_complement = |term: &TermId| *self.op(*term) == Op::Not && seen.contains(&self.operands(*term)[0]);
         if seen.contains(&absorbing) || kept.iter().any(has_complement) {
@@ -157,13 +152,12 @@ impl Terms {
     }
 
     fn fold_select(&mut self, mut array: TermId, index: TermId) -> TermId {
-        let constant_index = self.as_const(index).cloned();
-        let position =
-            constant_index.as_ref().and_then(Value::as_int).map(|n| usize::try_from(n).unwrap_or(usize::MAX));
+        let known = self.as_const(index).cloned();
+        let position = known.as_ref().and_then(Value::as_int).map(|n| usize::try_from(n).unwrap_or(usize::MAX));
+        let is_other = |written: Option<&Value>| known.as_ref().zip(written).is_some_and(|(a, b)| !a.equals(b));
         let in_bounds = match (self.sort(array), position) {
             (Sort::Vector { len, element }, Some(position)) if position >= *len as usize => {
-                let default = element.default_value();
-                return self.constant(default);
+                return self.constant(element.default_value());
             }
             (Sort::Vector { .. }, None) => false,
             _ => true,
@@ -171,11 +165,7 @@ impl Terms {
         for _ in 0..LOOK_THROUGH_LIMIT {
             match (self.op(array), self.operands(array)) {
                 (Op::Store, &[_, written, value]) if written == index && in_bounds => return value,
-                (Op::Store, &[earlier, written, _])
-                    if constant_index.as_ref().zip(self.as_const(written)).is_some_and(|(a, b)| !a.equals(b)) =>
-                {
-                    array = earlier;
-                }
+                (Op::Store, &[earlier, written, _]) if is_other(self.as_const(written)) => array = earlier,
                 (Op::Fill(_), &[cell]) if in_bounds => return cell,
                 (Op::Vector, cells) if let Some(position) = position => return cells[position],
                 _ => break,

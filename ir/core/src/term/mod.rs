@@ -14,9 +14,9 @@ use smallvec::SmallVec;
 
 pub use eval::{EvalError, Evaluator, MAX_QUANTIFIER_DEPTH, MAX_QUANTIFIER_STEPS};
 pub use op::{Op, Scope};
-pub use rewrite::Rewriter;
+pub use rewrite::{RewriteRule, Rewriter};
 
-use crate::{Id, RBig, Sort, Table, TermId, Value, VarId};
+use crate::{Id, RBig, Sort, Table, TermId, Value, VarId, reach};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variable {
@@ -54,8 +54,8 @@ impl Default for Terms {
 }
 
 impl Terms {
-    pub const FALSE: TermId = TermId::FALSE;
-    pub const TRUE: TermId = TermId::TRUE;
+    pub const FALSE: TermId = TermId(0);
+    pub const TRUE: TermId = TermId(1);
 
     /// An arena with the same variables and none of the terms.
     pub fn with_variables_of(other: &Terms) -> Terms {
@@ -100,11 +100,6 @@ impl Terms {
         (0..self.nodes.len()).map(TermId::new)
     }
 
-    /// Whether any variable or term, used or not, has an array that is indexed by arrays.
-    pub fn has_array_index(&self) -> bool {
-        self.variables.values().map(|variable| &variable.sort).chain(self.nodes.values()).any(Sort::has_array_index)
-    }
-
     /// Whether any variable, used or not, holds names. Every [`Value::Real`] of a valid model is then a name.
     pub fn has_names(&self) -> bool {
         self.variables.values().any(|variable| matches!(variable.sort.scalar(), Sort::Name | Sort::Term))
@@ -119,7 +114,7 @@ impl Terms {
     /// Whether the term's own operator computes with reals, or is a constant with one below zero.
     pub(crate) fn is_beyond_names(&self, term: TermId) -> bool {
         match self.op(term) {
-            Op::Const(value) => has_negative_real(value),
+            Op::Const(value) => value.names().into_iter().any(|name| *name < RBig::ZERO) && value.sort() != Sort::Term,
             Op::Neg | Op::Add | Op::Sub | Op::Mul => *self.sort(term) == Sort::Real,
             _ => false,
         }
@@ -143,17 +138,11 @@ impl Terms {
     }
 
     pub fn as_const(&self, term: TermId) -> Option<&Value> {
-        match self.op(term) {
-            Op::Const(value) => Some(value),
-            _ => None,
-        }
+        if let Op::Const(value) = self.op(term) { Some(value) } else { None }
     }
 
     pub fn as_var(&self, term: TermId) -> Option<(Scope, VarId)> {
-        match self.op(term) {
-            Op::Var(scope, var) => Some((*scope, *var)),
-            _ => None,
-        }
+        if let Op::Var(scope, var) = self.op(term) { Some((*scope, *var)) } else { None }
     }
 
     /// Exactly this term, with no simplification. [`Terms::apply`] simplifies.
@@ -168,15 +157,7 @@ impl Terms {
 
     /// The terms that `roots` are made of, each once, operands first.
     pub fn subterms(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
-        let mut seen = FxHashSet::default();
-        let mut found: Vec<TermId> = roots.into_iter().filter(|root| seen.insert(*root)).collect();
-        let mut next = 0;
-        while let Some(&term) = found.get(next) {
-            found.extend(self.operands(term).iter().filter(|operand| seen.insert(**operand)));
-            next += 1;
-        }
-        found.sort_unstable();
-        found
+        reach(roots, |term| self.operands(term).iter().copied()).into_iter().sorted_unstable().collect()
     }
 
     /// The variables that occur in `roots`, bound ones included, each once.
@@ -186,9 +167,7 @@ impl Terms {
 
     /// The operands of nested conjunctions, in order, each once and without `true`.
     pub fn conjuncts(&self, term: TermId) -> Vec<TermId> {
-        let mut found = self.parts(&Op::And, term);
-        found.retain(|part| *part != Terms::TRUE);
-        found
+        self.parts(&Op::And, term).into_iter().filter(|part| *part != Terms::TRUE).collect()
     }
 
     /// The operands of nested uses of an operator, in order, each once.
@@ -216,16 +195,5 @@ impl Terms {
         let sorts: SmallVec<[&Sort; 4]> = operands.iter().map(|operand| self.sort(*operand)).collect();
         op.result_sort(variable.as_ref(), &sorts)
             .ok_or_else(|| SortError(format!("{op:?} does not apply to ({})", sorts.iter().take(8).format(", "))))
-    }
-}
-
-fn has_negative_real(value: &Value) -> bool {
-    match value {
-        Value::Real(number) => *number < RBig::ZERO,
-        Value::Vector(cells) => cells.iter().any(has_negative_real),
-        Value::Array(array) => {
-            has_negative_real(array.default()) || array.entries().any(|(_, cell)| has_negative_real(cell))
-        }
-        _ => false,
     }
 }

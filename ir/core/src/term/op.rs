@@ -153,11 +153,18 @@ impl Op {
         sort.check().is_ok().then_some(sort)
     }
 
+    /// The named thread whose location or local this operator reads.
+    pub fn thread(&self) -> Option<ThreadId> {
+        if let Op::At(thread, _) | Op::Var(Scope::Thread(thread), _) = self { Some(*thread) } else { None }
+    }
+
+    /// The variable that this operator binds.
+    pub fn binder(&self) -> Option<VarId> {
+        if let Op::Forall(var) | Op::ForallIn(var) = self { Some(*var) } else { None }
+    }
+
     /// The variable that this operator reads or binds.
     pub fn variable(&self) -> Option<VarId> {
-        match self {
-            Op::Var(_, var) | Op::ForallIn(var) | Op::Forall(var) => Some(*var),
-            _ => None,
-        }
+        if let Op::Var(_, var) = self { Some(*var) } else { self.binder() }
     }
 }

@@ -5,10 +5,14 @@ use smallvec::SmallVec;
 
 use crate::{Op, TermId, Terms};
 
+/// Sees an operator with its rewritten operands, and returns a replacement or `None` to keep the operator.
+pub trait RewriteRule: FnMut(&mut Terms, &Op, &[TermId]) -> Option<TermId> {}
+
+impl<F: FnMut(&mut Terms, &Op, &[TermId]) -> Option<TermId>> RewriteRule for F {}
+
 /// Rebuilds terms with [`Terms::apply`], visiting each subterm once however often it is asked.
 ///
-/// The `rule` sees an operator with its rewritten operands, and returns a replacement or `None`
-/// to keep the operator. One rewriter serves one rule and one pair of arenas. It does not rename
+/// One rewriter serves one rule and one pair of arenas. It does not rename
 /// bound variables, so each quantifier needs a variable that nothing else uses freely.
 #[derive(Default)]
 pub struct Rewriter {
@@ -26,33 +30,16 @@ impl Rewriter {
         self.rewrite(terms, root, |_, _, _| None)
     }
 
-    pub fn rewrite(
-        &mut self,
-        terms: &mut Terms,
-        root: TermId,
-        rule: impl FnMut(&mut Terms, &Op, &[TermId]) -> Option<TermId>,
-    ) -> TermId {
+    pub fn rewrite(&mut self, terms: &mut Terms, root: TermId, rule: impl RewriteRule) -> TermId {
         self.walk(None, terms, root, rule)
     }
 
     /// Rewrites a term of `from` into `into`. Variables that the rule keeps keep their ids.
-    pub fn copy(
-        &mut self,
-        from: &Terms,
-        into: &mut Terms,
-        root: TermId,
-        rule: impl FnMut(&mut Terms, &Op, &[TermId]) -> Option<TermId>,
-    ) -> TermId {
+    pub fn copy(&mut self, from: &Terms, into: &mut Terms, root: TermId, rule: impl RewriteRule) -> TermId {
         self.walk(Some(from), into, root, rule)
     }
 
-    fn walk(
-        &mut self,
-        from: Option<&Terms>,
-        into: &mut Terms,
-        root: TermId,
-        mut rule: impl FnMut(&mut Terms, &Op, &[TermId]) -> Option<TermId>,
-    ) -> TermId {
+    fn walk(&mut self, from: Option<&Terms>, into: &mut Terms, root: TermId, mut rule: impl RewriteRule) -> TermId {
         let mut pending = vec![root];
         while let Some(&term) = pending.last() {
             let source = from.unwrap_or(into);

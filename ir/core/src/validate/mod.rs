@@ -3,40 +3,30 @@
 //! Whatever it accepts can be interpreted and transformed without a panic or an ambiguity. It
 //! assumes nothing of its input but what [`Terms`] itself guarantees.
 
+/// Ends the check of the item at hand with this problem, unless the condition holds.
+macro_rules! ensure {
+    ($holds:expr, $($problem:tt)*) => { $holds.then_some(()).ok_or_else(|| format!($($problem)*))? };
+}
+
 mod control;
 mod property;
 mod roles;
-mod support;
 mod terms;
-
-use std::fmt;
 
 use rustc_hash::FxHashMap;
 
 use crate::evidence::Invariant;
-use crate::{Fact, LocationId, Model, Property, Span, Task, Terms, VarId};
-use roles::Roles;
-use terms::{Place, Use};
+use crate::{Evaluator, Fact, Id, LocationId, Model, ProcedureId, Property, Slots, Span, Table, Task, Terms, VarId};
 
 /// One broken rule. The message names what breaks it, since the span may point nowhere.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{message}", if span.line > 0 { format!("line {}: ", span.line) } else { String::new() })]
 pub struct Invalid {
     pub span: Span,
     pub message: String,
 }
 
-impl fmt::Display for Invalid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.span.line > 0 {
-            write!(f, "line {}: ", self.span.line)?;
-        }
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Invalid {}
-
-/// Checks a model. A list of errors is never empty.
+/// Checks a model. A list of errors is never empty, and has the first fault of each item.
 pub fn validate(model: &Model) -> Result<(), Vec<Invalid>> {
     validate_system(model, &[], &[])
 }
@@ -49,105 +39,64 @@ pub fn validate_task(task: &Task) -> Result<(), Vec<Invalid>> {
 /// Checks that an invariant is well formed for a valid model, not that it is a proof. Each
 /// location and each procedure may be listed once.
 pub fn validate_invariant(model: &Model, invariant: &Invariant) -> Result<(), Vec<Invalid>> {
-    if !invariant.terms.extends(&model.terms) {
-        return Err(vec![Site::INVARIANT.invalid("it does not have the model's variables")]);
-    }
-    Checker::run(model, &invariant.terms, |checker| checker.invariant(invariant))
+    Checker::run(model, &invariant.terms, |it| it.item("the invariant", "", NOWHERE, |it| it.invariant(invariant)))
 }
 
 /// Checks a model with its properties and the clauses of its initial constraint.
 pub fn validate_system(model: &Model, properties: &[Property], assumptions: &[Fact]) -> Result<(), Vec<Invalid>> {
     Checker::run(model, &model.terms, |checker| {
         checker.control();
-        properties.iter().for_each(|property| checker.property(property));
-        for fact in assumptions {
-            checker.condition(Site::new("assumption", &fact.name, fact.span), &Place::state(), fact.term);
-        }
+        properties.iter().for_each(|own| checker.item("property", &own.name, own.span, |it| it.property(own)));
+        checker.facts("assumption", assumptions, terms::STATE);
     })
 }
 
-/// The part of the input that an error is about.
-#[derive(Clone, Copy)]
-struct Site<'a> {
-    kind: &'static str,
-    name: Option<&'a str>,
-    span: Span,
-}
+type Check<T = ()> = Result<T, String>;
 
-impl<'a> Site<'a> {
-    const MODEL: Site<'static> = Site::nameless("the model");
-    const INVARIANT: Site<'static> = Site::nameless("the invariant");
-
-    const fn nameless(kind: &'static str) -> Site<'static> {
-        Site { kind, name: None, span: Span { file: 0, line: 0, column: 0 } }
-    }
-
-    fn new(kind: &'static str, name: &'a str, span: Span) -> Site<'a> {
-        Site { kind, name: Some(name), span }
-    }
-
-    fn property(property: &'a Property) -> Site<'a> {
-        Site::new("property", &property.name, property.span)
-    }
-
-    fn invalid(self, problem: impl fmt::Display) -> Invalid {
-        let message = match self.name {
-            Some(name) => format!("{} `{name:.80}`: {problem}", self.kind),
-            None => format!("{}: {problem}", self.kind),
-        };
-        Invalid { span: self.span, message }
-    }
-}
+const NOWHERE: Span = Span { file: 0, line: 0, column: 0 };
 
 struct Checker<'a> {
     model: &'a Model,
     /// The model's arena, or an invariant's.
     terms: &'a Terms,
-    roles: Roles,
+    roles: FxHashMap<VarId, roles::Role>,
+    slots: Slots,
     declared: FxHashMap<VarId, Span>,
-    /// Terms are checked last and together, so that what they share is looked at once.
-    uses: Vec<Use<'a>>,
-    /// Whether there is one thread, and it alone takes every step.
-    is_sequential: bool,
+    seen: terms::Seen,
+    evaluator: Evaluator,
     has_names: bool,
     errors: Vec<Invalid>,
 }
 
 impl<'a> Checker<'a> {
     fn run(model: &'a Model, terms: &'a Terms, check: impl FnOnce(&mut Checker<'a>)) -> Result<(), Vec<Invalid>> {
-        let (is_sequential, has_names) = (model.is_sequential(), model.terms.has_names());
-        let (roles, declared) = (Roles::new(terms), model.declarations.iter().copied().collect());
-        let mut checker =
-            Checker { model, terms, roles, declared, uses: Vec::new(), is_sequential, has_names, errors: Vec::new() };
+        let (declared, slots) = (model.declarations.iter().copied().collect(), model.slots());
+        let (has_names, (roles, seen, evaluator, errors)) = (model.terms.has_names(), Default::default());
+        let mut checker = Checker { model, terms, roles, slots, declared, seen, evaluator, has_names, errors };
         checker.declarations();
         // Everything else follows the ids in the declarations.
         if checker.errors.is_empty() {
+            checker.summarise();
             check(&mut checker);
-            checker.check_uses();
         }
         if checker.errors.is_empty() { Ok(()) } else { Err(checker.errors) }
     }
 
-    fn report(&mut self, site: Site, problem: impl fmt::Display) {
-        self.errors.push(site.invalid(problem));
-    }
-
-    fn require(&mut self, holds: bool, site: Site, problem: impl fmt::Display) -> bool {
-        if !holds {
-            self.report(site, problem);
+    fn item(&mut self, kind: &str, name: &str, span: Span, check: impl FnOnce(&mut Self) -> Check) {
+        if let Err(problem) = check(self) {
+            let name = if name.is_empty() { String::new() } else { format!(" `{name:.80}`") };
+            self.errors.push(Invalid { span, message: format!("{kind}{name}: {problem}") });
         }
-        holds
     }
 
-    /// Whether a top frame can be at this location.
-    fn top_location(&mut self, site: Site, location: LocationId) -> bool {
-        top_location_fault(self.model, location).map(|problem| self.report(site, problem)).is_none()
+    /// The procedure of a location, if a top frame can be there.
+    fn top(&self, at: LocationId) -> Check<ProcedureId> {
+        let location = find(&self.model.locations, at)?;
+        ensure!(self.model.call_site(at).is_none(), "`{}` is a call site, where a thread never rests", location.name);
+        Ok(location.procedure)
     }
 }
 
-fn top_location_fault(model: &Model, id: LocationId) -> Option<String> {
-    let Some(location) = model.locations.get(id) else {
-        return Some(format!("{id:?} does not exist"));
-    };
-    model.call_site(id).map(|_| format!("`{}` is a call site, where a thread never rests", location.name))
+fn find<I: Id, T>(table: &Table<I, T>, id: I) -> Check<&T> {
+    table.get(id).ok_or_else(|| format!("{id:?} does not exist"))
 }

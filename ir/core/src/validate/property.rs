@@ -1,147 +1,97 @@
 //! Properties and invariants.
 
-use rustc_hash::FxHashSet;
+use itertools::Itertools;
 
-use super::terms::Place;
-use super::{Checker, Site};
-use crate::evidence::Invariant;
-use crate::{Buchi, Claim, Event, EventKind, Ltl, LtlNode, Modal, ModalNode, Pattern, Property, Whose};
+use super::terms::{FORALL, GLOBALS, STATE, STRANGERS};
+use super::{Check, Checker, find};
+use crate::evidence::{Invariant, Summary};
+use crate::{Buchi, Claim, Ltl, LtlNode, Modal, ModalNode, Property, Whose};
 
 const SEQUENTIAL: &str = "it needs a model with one thread, one mover in each rule and no spawning";
 
-impl<'a> Checker<'a> {
-    pub(super) fn property(&mut self, property: &'a Property) {
-        let site = Site::property(property);
-        property.subjects.iter().flatten().for_each(|pattern| self.pattern(site, pattern));
-        match &property.claim {
-            Claim::Unreachable(patterns) => patterns.iter().for_each(|pattern| self.pattern(site, pattern)),
-            Claim::DeadlockFree => {}
-            Claim::Terminates(places) => places.iter().for_each(|at| _ = self.top_location(site, *at)),
-            Claim::Ltl { formula, .. } => self.ltl(site, formula),
-            Claim::Fair { formula, constraints } => {
-                let exist = constraints.iter().all(|it| {
-                    let is_stray =
-                        matches!(it.threads, Whose::Only(thread) if self.model.threads.get(thread).is_none());
-                    !is_stray && it.rules.iter().all(|rule| self.model.rules.get(*rule).is_some())
-                });
-                self.require(exist, site, "its fairness speaks of a rule or a thread that does not exist");
-                self.ltl(site, formula);
+impl Checker<'_> {
+    pub(super) fn property(&mut self, Property { claim, subjects, .. }: &Property) -> Check {
+        let (model, state) = (self.model, self.place(STATE, (&[], None), &[]));
+        for pattern in subjects.iter().flatten().chain(claim.patterns()) {
+            let movers: Vec<_> = pattern.threads.iter().map(|at| self.top(*at)).try_collect()?;
+            let place = self.place(STATE, (&movers, None), &[]);
+            self.conditions(place, [pattern.constraint])?;
+        }
+        for constraint in claim.fairness(model) {
+            constraint.rules.iter().try_for_each(|rule| find(&model.rules, *rule).map(drop))?;
+            if let Whose::Only(thread) = constraint.threads {
+                find(&model.threads, thread)?;
             }
-            Claim::Never(automaton) => self.buchi(site, automaton),
-            Claim::Modal(formula) => self.modal(site, formula),
+        }
+        match claim {
+            Claim::Unreachable(_) | Claim::DeadlockFree => return Ok(()),
+            Claim::Terminates(places) => places.iter().try_for_each(|at| self.top(*at).map(drop))?,
+            Claim::Ltl { formula, .. } | Claim::Fair { formula, .. } => ltl(formula)?,
+            Claim::Never(Buchi { states, initial, edges }) => {
+                let mut named = edges.iter().flat_map(|edge| [edge.from, edge.to]).chain([*initial]);
+                ensure!(named.all(|state| state < states.len()), "it names a state that does not exist");
+            }
+            Claim::Modal(formula) => self.modal(formula)?,
             Claim::Delta { goal, lemmas } => {
-                for (kind, facts, place) in [("goal", goal, Place::state()), ("lemma", lemmas, Place::lemma())] {
-                    for fact in facts {
-                        self.condition(Site::new(kind, &fact.name, fact.span), &place, fact.term);
-                    }
-                }
+                self.facts("goal", goal, STATE);
+                self.facts("lemma", lemmas, STATE | FORALL | STRANGERS);
+                return Ok(());
             }
         }
+        self.conditions(state, claim.terms())
     }
 
-    fn pattern(&mut self, site: Site<'a>, pattern: &Pattern) {
-        if let Some(movers) = self.procedures_at(site, pattern.threads.iter().copied()) {
-            self.condition(site, &Place::step(&movers, &[]), pattern.constraint);
-        }
+    fn modal(&self, formula @ Modal { groups, nodes, assumed, abbreviations }: &Modal) -> Check {
+        ensure!(self.model.is_sequential(), "{SEQUENTIAL}");
+        are_in_order(nodes.iter().map(|node| match node {
+            ModalNode::And(operands) => operands.iter().copied().max(),
+            ModalNode::Implies(_, body) => Some(*body),
+            ModalNode::Atom(_) | ModalNode::Box { .. } => None,
+        }))?;
+        let nexts = nodes.iter().filter_map(|it| if let ModalNode::Box { next, .. } = it { Some(next) } else { None });
+        let mut named = nexts.chain(assumed).chain(abbreviations.iter().map(|short| &short.node));
+        ensure!(named.all(|node| *node < nodes.len()), "it names a node that does not exist");
+        let mut ends = formula.events().flat_map(|(_, event)| event.from.iter().chain(&event.to));
+        ensure!(ends.all(|group| *group < groups.len()), "it names a group that does not exist");
+        let is_formed = formula.results().all(|value| value.sort().check().is_ok() && value.sort().contains(value));
+        ensure!(is_formed, "an event's result is ill formed");
+        ensure!(groups.iter().flatten().all_unique(), "a location is in a group twice");
+        groups.iter().flatten().try_for_each(|at| find(&self.model.locations, *at).map(drop))
     }
 
-    fn operands(&mut self, site: Site, position: usize, operands: &[usize]) {
-        let are_earlier = operands.iter().all(|operand| *operand < position);
-        self.require(are_earlier, site, format_args!("node {position} has an operand that does not come before it"));
+    pub(super) fn invariant(&mut self, Invariant { terms, locations, summaries }: &Invariant) -> Check {
+        ensure!(terms.extends(&self.model.terms), "it does not have the model's variables");
+        ensure!(self.model.is_sequential(), "{SEQUENTIAL}");
+        ensure!(locations.iter().map(|it| it.0).all_unique(), "a location is given twice");
+        ensure!(summaries.iter().map(|it| it.procedure).all_unique(), "a procedure is given twice");
+        for &(at, term) in locations {
+            let (procedure, own) = (self.top(at)?, &self.model.locations[at]);
+            let place = self.place(GLOBALS | FORALL, (&[procedure], Some(procedure)), &[]);
+            self.item("the invariant at", &own.name, own.span, |it| it.conditions(place, [term]));
+        }
+        for &Summary { procedure, requires, returns, throws } in summaries {
+            let own = find(&self.model.procedures, procedure)?;
+            self.item("the summary of", &own.name, own.span, |it| {
+                it.contract(procedure, requires, returns.as_slice(), &own.results)?;
+                it.contract(procedure, requires, throws.as_slice(), &[])
+            });
+        }
+        Ok(())
     }
+}
 
-    fn ltl(&mut self, site: Site<'a>, formula: &Ltl) {
-        use LtlNode::{Always, And, Atom, Eventually, Next, Not, Or, Release, Until, WeakUntil};
-        self.require(!formula.nodes.is_empty(), site, "its formula is empty");
-        for (position, node) in formula.nodes.iter().enumerate() {
-            match *node {
-                Atom(term) => self.condition(site, &Place::state(), term),
-                Not(a) | Next(a) | Always(a) | Eventually(a) => self.operands(site, position, &[a]),
-                And(a, b) | Or(a, b) | Until(a, b) | WeakUntil(a, b) | Release(a, b) => {
-                    self.operands(site, position, &[a, b]);
-                }
-            }
-        }
-    }
+fn ltl(formula: &Ltl) -> Check {
+    use LtlNode::{Always, And, Atom, Eventually, Next, Not, Or, Release, Until, WeakUntil};
+    are_in_order(formula.nodes.iter().map(|node| match *node {
+        Atom(_) => None,
+        Not(a) | Next(a) | Always(a) | Eventually(a) => Some(a),
+        And(a, b) | Or(a, b) | Until(a, b) | WeakUntil(a, b) | Release(a, b) => Some(a.max(b)),
+    }))
+}
 
-    fn buchi(&mut self, site: Site<'a>, automaton: &Buchi) {
-        let count = automaton.states.len();
-        self.require(automaton.initial < count, site, "its initial state does not exist");
-        for edge in &automaton.edges {
-            self.require(edge.from < count && edge.to < count, site, "an edge has a state that does not exist");
-            self.condition(site, &Place::state(), edge.guard);
-        }
-    }
-
-    fn modal(&mut self, site: Site<'a>, formula: &Modal) {
-        self.require(self.is_sequential, site, SEQUENTIAL);
-        self.require(!formula.nodes.is_empty(), site, "its formula is empty");
-        for (position, node) in formula.nodes.iter().enumerate() {
-            match node {
-                ModalNode::Atom(term) => self.condition(site, &Place::state(), *term),
-                ModalNode::And(operands) => self.operands(site, position, operands),
-                ModalNode::Implies(term, body) => {
-                    self.condition(site, &Place::state(), *term);
-                    self.operands(site, position, &[*body]);
-                }
-                ModalNode::Box { events, .. } => events.iter().for_each(|event| self.event(site, formula, event)),
-            }
-        }
-        let nexts = formula.nodes.iter().filter_map(|node| match node {
-            ModalNode::Box { next, .. } => Some(next),
-            _ => None,
-        });
-        for node in nexts.chain(&formula.assumed).chain(formula.abbreviations.iter().map(|short| &short.node)) {
-            self.require(*node < formula.nodes.len(), site, format_args!("node {node} does not exist"));
-        }
-        let mut grouped = self.model.locations.map(|_| false);
-        for &location in formula.groups.iter().flatten() {
-            if self.require(grouped.get(location).is_some(), site, format_args!("{location:?} does not exist")) {
-                let is_first = !std::mem::replace(&mut grouped[location], true);
-                self.require(
-                    is_first,
-                    site,
-                    format_args!("`{}` is in a group twice", self.model.locations[location].name),
-                );
-            }
-        }
-    }
-
-    fn event(&mut self, site: Site, formula: &Modal, event: &Event) {
-        for group in event.from.iter().chain(&event.to) {
-            self.require(*group < formula.groups.len(), site, format_args!("group {group} does not exist"));
-        }
-        if let EventKind::Return { result: Some(value), .. } = &event.kind {
-            let sort = value.sort();
-            self.require(sort.check().is_ok() && sort.contains(value), site, "an event's result is ill formed");
-        }
-    }
-
-    pub(super) fn invariant(&mut self, invariant: &Invariant) {
-        let model = self.model;
-        self.require(self.is_sequential, Site::INVARIANT, SEQUENTIAL);
-        let mut locations = FxHashSet::default();
-        for &(id, term) in &invariant.locations {
-            if self.top_location(Site::INVARIANT, id) {
-                let location = &model.locations[id];
-                let site = Site::new("the invariant at", &location.name, location.span);
-                self.require(locations.insert(id), site, "it is given twice");
-                self.condition(site, &Place::invariant(location.procedure), term);
-            }
-        }
-        let mut procedures = FxHashSet::default();
-        for summary in &invariant.summaries {
-            let id = summary.procedure;
-            let Some(procedure) = model.procedures.get(id) else {
-                self.report(Site::INVARIANT, format_args!("{id:?} does not exist"));
-                continue;
-            };
-            let site = Site::new("the summary of", &procedure.name, procedure.span);
-            self.require(procedures.insert(id), site, "it is given twice");
-            self.condition(site, &Place::entry(id), summary.requires);
-            for (term, results) in [(summary.returns, &procedure.results[..]), (summary.throws, &[])] {
-                term.into_iter().for_each(|term| self.condition(site, &Place::exit(id, results), term));
-            }
-        }
-    }
+/// Takes the last operand of each node.
+fn are_in_order(operands: impl ExactSizeIterator<Item = Option<usize>>) -> Check {
+    ensure!(operands.len() > 0, "its formula is empty");
+    let late = operands.enumerate().find(|(node, operand)| *operand >= Some(*node));
+    late.map_or(Ok(()), |(node, _)| Err(format!("node {node} has an operand that does not come before it")))
 }

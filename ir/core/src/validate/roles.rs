@@ -1,110 +1,56 @@
 //! Declarations: that their ids exist, and that each variable plays one role.
 
-use std::fmt;
+use itertools::Itertools;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use super::{Check, Checker, NOWHERE, find};
+use crate::{Sort, VarId};
 
-use super::{Checker, Site};
-use crate::{ProcedureId, Sort, Span, Table, Terms, VarId, Variable};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Global,
-    Local,
-    Choice,
-    Result,
-    Bound,
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Role::Global => "a global",
-            Role::Local => "a local",
-            Role::Choice => "a choice",
-            Role::Result => "a result",
-            Role::Bound => "a bound variable",
-        })
-    }
-}
-
-pub(super) struct Roles {
-    of: Table<VarId, Option<Role>>,
-    slots: FxHashMap<(ProcedureId, VarId), usize>,
-}
-
-impl Roles {
-    pub fn new(terms: &Terms) -> Roles {
-        Roles { of: terms.variables().map(|_| None), slots: FxHashMap::default() }
-    }
-
-    pub fn of(&self, var: VarId) -> Option<Role> {
-        *self.of.get(var)?
-    }
-
-    /// The position of a variable among a procedure's locals.
-    pub fn slot(&self, procedure: ProcedureId, var: VarId) -> Option<usize> {
-        self.slots.get(&(procedure, var)).copied()
-    }
-
-    /// Makes a variable a bound one, unless it has a role already.
-    pub fn bind(&mut self, var: VarId) {
-        self.of[var].get_or_insert(Role::Bound);
-    }
-}
+/// As messages name it.
+pub(super) type Role = &'static str;
+pub(super) const GLOBAL: Role = "a global";
+pub(super) const LOCAL: Role = "a local";
+const CHOICE: Role = "a choice";
+const RESULT: Role = "a result";
 
 impl Checker<'_> {
     pub(super) fn declarations(&mut self) {
         let model = self.model;
-        self.give_role(Site::MODEL, &model.globals, Role::Global);
-        for (id, procedure) in model.procedures.iter() {
-            let site = Site::new("procedure", &procedure.name, procedure.span);
-            self.give_role(site, &procedure.locals, Role::Local);
-            self.give_role(site, &procedure.results, Role::Result);
-            self.roles.slots.extend(procedure.locals.iter().enumerate().map(|(slot, var)| ((id, *var), slot)));
-            let counted = procedure.parameter_count as usize <= procedure.locals.len();
-            self.require(counted, site, "it has more parameters than locals");
-            let owned = procedure.component.is_none_or(|component| model.components.get(component).is_some());
-            self.require(owned, site, "its component does not exist");
+        for (slot, &var) in model.globals.iter().enumerate() {
+            // One that is listed twice has the slot of its last mention.
+            let mentions = if self.slots[&(None, var)] == slot { &[var][..] } else { &[var, var] };
+            self.item("the model", "", *self.declared.get(&var).unwrap_or(&NOWHERE), |it| it.cast(mentions, GLOBAL));
         }
-        for location in model.locations.values() {
-            let site = Site::new("location", &location.name, location.span);
-            self.require(model.procedures.get(location.procedure).is_some(), site, "its procedure does not exist");
+        for own in model.procedures.values() {
+            self.item("procedure", &own.name, own.span, |it| {
+                ensure!(own.parameter_count as usize <= own.locals.len(), "it has more parameters than locals");
+                own.component.map(|component| find(&model.components, component)).transpose()?;
+                it.cast(&own.locals, LOCAL).and_then(|()| it.cast(&own.results, RESULT))
+            });
         }
-        for thread in model.threads.values() {
-            let site = Site { name: Some(&thread.name), ..Site::nameless("thread") };
-            self.require(model.procedures.get(thread.procedure).is_some(), site, "its procedure does not exist");
+        let locations = model.locations.values().map(|it| ("location", &it.name, it.span, it.procedure));
+        let threads = model.threads.values().map(|it| ("thread", &it.name, NOWHERE, it.procedure));
+        for (kind, name, span, procedure) in locations.chain(threads) {
+            self.item(kind, name, span, |_| find(&model.procedures, procedure).map(drop));
         }
         for rule in model.rules.values() {
-            self.give_role(Site::new("rule", &rule.label, rule.span), &rule.choices, Role::Choice);
+            self.item("rule", &rule.label, rule.span, |it| it.cast(&rule.choices, CHOICE));
         }
-        let hidden = model.legend.hidden.iter().map(|var| (*var, Span::default()));
-        for (var, span) in model.declarations.iter().copied().chain(hidden) {
-            let exists = model.terms.variables().get(var).is_some();
-            self.require(exists, Site { span, ..Site::MODEL }, format_args!("{var:?} does not exist"));
+        for (var, span) in model.legend.hidden.iter().map(|var| (*var, NOWHERE)).chain(model.declarations.clone()) {
+            self.item("the model", "", span, |_| find(model.terms.variables(), var).map(drop));
         }
     }
 
-    /// Names may be renamed in any way that keeps their order, and nothing tells their values from reals.
-    pub(super) fn mixture(&self, variable: &Variable) -> Option<String> {
-        (self.has_names && *variable.sort.scalar() == Sort::Real)
-            .then(|| format!("`{}` holds reals, which a model with names cannot have", variable.name))
-    }
-
-    fn give_role(&mut self, site: Site, vars: &[VarId], role: Role) {
-        let mut listed = FxHashSet::default();
-        for &var in vars {
-            let Some(variable) = self.model.terms.variables().get(var) else {
-                self.report(site, format_args!("{var:?} does not exist"));
-                continue;
-            };
-            let name = &variable.name;
-            let declared = self.declared.get(&var).filter(|_| site.span.line == 0);
-            let site = Site { span: declared.copied().unwrap_or(site.span), ..site };
-            self.require(listed.insert(var), site, format_args!("`{name}` is listed twice"));
-            self.mixture(variable).into_iter().for_each(|fault| self.report(site, fault));
-            let first = *self.roles.of[var].get_or_insert(role);
-            self.require(first == role, site, format_args!("`{name}` is both {first} and {role}"));
+    /// Gives variables a role, which must be their only one.
+    pub(super) fn cast(&mut self, vars: &[VarId], role: Role) -> Check {
+        let twice = vars.iter().duplicates().next();
+        for var in vars {
+            let (variable, first) = (find(self.terms.variables(), *var)?, *self.roles.entry(*var).or_insert(role));
+            ensure!(twice != Some(var), "`{}` is listed twice", variable.name);
+            ensure!(first == role, "`{}` is both {first} and {role}", variable.name);
+            // Names may be renamed in any way that keeps their order, and nothing tells their values from reals.
+            let fits = !self.has_names || *variable.sort.scalar() != Sort::Real;
+            ensure!(fits, "`{}` holds reals, which a model with names cannot have", variable.name);
         }
+        Ok(())
     }
 }

@@ -3,7 +3,6 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tribunal_ir::cover::{Supports, Tally};
-use tribunal_ir::logic::reduction::binder;
 use tribunal_ir::symbolic::{FALSE_MATTERS, outer_quantifiers};
 use tribunal_ir::{IBig, Id, LocationId, Model, Pattern, Scope, Sort, Table, TermId, Terms, VarId};
 use tribunal_kernel::{Budget, Failure, Hints, States, matchings};
@@ -55,7 +54,7 @@ impl<'a> Indexed<'a> {
     ) -> Indexed<'a> {
         let element = |Pattern { threads, constraint }: &Pattern| {
             let mut parts = terms.subterms([*constraint]);
-            let bound = parts.iter().filter_map(|part| binder(terms, *part)).collect_vec();
+            let bound = parts.iter().filter_map(|part| terms.op(*part).binder()).collect_vec();
             parts.retain(|it| terms.as_var(*it).is_some_and(|it| it.1.index() >= first_own && !bound.contains(&it.1)));
             (threads.clone(), parts)
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use dashu_int::IBig;
 use tribunal_logic::linear::{Linear, number};
-use tribunal_logic::reduction::{Reduction, binder};
+use tribunal_logic::reduction::Reduction;
 use tribunal_logic::step::fresh;
 use tribunal_logic::words::Style;
 
@@ -92,7 +92,7 @@ pub(super) fn over_integers(terms: &mut Terms, words: &Form, parts: &[TermId]) -
 /// Leaves a variable that a linear equation fixes only there.
 pub(super) fn solve_equations(terms: &mut Terms, reduction: &mut Reduction) {
     let parts = terms.subterms([reduction.formula()]);
-    let mut taken: Vec<_> = parts.into_iter().filter_map(|part| binder(terms, part)).collect();
+    let mut taken: Vec<_> = parts.into_iter().filter_map(|part| terms.op(part).binder()).collect();
     for _ in 0..MAX_SOLVED {
         let is_free = |part: &TermId| terms.as_var(*part).is_some_and(|(_, var)| !taken.contains(&var));
         let definition = terms.conjuncts(reduction.formula()).into_iter().find_map(|fact| {

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_logic::linear::{Linear, number};
-use tribunal_logic::reduction::{Reduction, binder, instance};
+use tribunal_logic::reduction::{Reduction, instance};
 use tribunal_logic::step::fresh;
 
 use super::forms::hide;
@@ -68,7 +68,7 @@ pub fn outer_quantifiers(terms: &Terms, formula: TermId) -> Vec<(TermId, u8)> {
     let (mut matters, mut found) = (FxHashMap::from_iter([(formula, TRUE_MATTERS)]), Vec::new());
     for term in terms.subterms([formula]).into_iter().rev() {
         let Some(&own) = matters.get(&term) else { continue };
-        if binder(terms, term).is_some() {
+        if terms.op(term).binder().is_some() {
             found.push((term, own));
             continue;
         }
@@ -170,9 +170,10 @@ impl Grounder<'_> {
         ground_reads: &[(BTreeSet<TermId>, TermId)],
         round: usize,
     ) -> IndexSet<TermId> {
-        let var = binder(terms, quantifier).expect("it is a quantifier");
+        let var = terms.op(quantifier).binder().expect("it is a quantifier");
         let (bound, sort) = (terms.var(var), terms.variable(var).sort.carrier());
-        let binders: Vec<VarId> = terms.subterms([quantifier]).iter().filter_map(|part| binder(terms, *part)).collect();
+        let binders: Vec<VarId> =
+            terms.subterms([quantifier]).iter().filter_map(|part| terms.op(*part).binder()).collect();
         let (mut values, mut has_trigger) = (IndexSet::new(), false);
         let mut triggers = reads(terms, &[quantifier]);
         // Where it reads an array at `i` and at `i + 1`, the second would lead to ever more instances.

@@ -6,7 +6,7 @@ use dashu_int::IBig;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tribunal_logic::linear::{Linear, number};
-use tribunal_logic::reduction::{Reduction, binder};
+use tribunal_logic::reduction::Reduction;
 
 use super::forms::{Form, hide, is_hard_for_words, over_integers, solve_equations};
 use super::ground::{Effort, ground};
@@ -46,7 +46,7 @@ struct Attempt<'a, E> {
 pub fn try_lean<E>(terms: &mut Terms, formula: TermId, rounds: u32, ask: Ask<E>) -> Result<Lean, E> {
     let parts = terms.subterms([formula]);
     let ranges_over_words =
-        |part: &TermId| binder(terms, *part).is_some_and(|var| matches!(terms.variable(var).sort, Sort::BitVec(_)));
+        |part: &TermId| terms.op(*part).binder().is_some_and(|var| matches!(terms.variable(var).sort, Sort::BitVec(_)));
     let applies = parts.iter().any(ranges_over_words) && !parts.iter().any(|part| is_hard_for_words(terms, *part));
     let Some(&denial) = terms.conjuncts(formula).last().filter(|_| applies) else { return Ok(Lean::Undecided) };
     let efforts = [None, Some(Effort::Sparse), Some(Effort::Dense)];
@@ -78,7 +78,7 @@ impl<E> Attempt<'_, E> {
         let joins_memories = join.is_some_and(|join| terms.sort(join).index_and_element().is_some());
         let joins_data =
             join.is_some_and(|join| terms.operands(join)[1..].iter().any(|side| *terms.op(*side) == Op::Concat));
-        let is_quantified = terms.subterms([denial]).into_iter().any(|part| binder(terms, part).is_some());
+        let is_quantified = terms.subterms([denial]).into_iter().any(|part| terms.op(part).binder().is_some());
         if let Some(condition) = fork.filter(|_| !ways.is_empty() && !joins_memories && !joins_data && !is_quantified) {
             return self.split(terms, formula, ways, condition);
         }
@@ -144,7 +144,7 @@ impl<E> Attempt<'_, E> {
 
 /// The last choice, as a join of paths leaves it.
 fn last_join(terms: &Terms, denial: TermId) -> Option<TermId> {
-    let binders = terms.subterms([denial]).into_iter().filter_map(|part| binder(terms, part)).collect_vec();
+    let binders = terms.subterms([denial]).into_iter().filter_map(|part| terms.op(part).binder()).collect_vec();
     let is_join = |part: &TermId| {
         *terms.op(*part) == Op::Ite
             && *terms.sort(*part) != Sort::Bool
@@ -175,7 +175,7 @@ fn suits_words(terms: &Terms, parts: &[TermId]) -> bool {
 fn closed_parts(terms: &Terms, formula: TermId, stops_at: impl Fn(TermId) -> bool) -> Vec<TermId> {
     let (mut pending, mut seen) = (vec![formula], FxHashSet::default());
     while let Some(part) = pending.pop() {
-        if seen.insert(part) && binder(terms, part).is_none() && !stops_at(part) {
+        if seen.insert(part) && terms.op(part).binder().is_none() && !stops_at(part) {
             pending.extend(terms.operands(part));
         }
     }
@@ -187,7 +187,7 @@ fn about_memory(terms: &Terms, formula: TermId) -> Vec<TermId> {
     let mut found = FxHashSet::default();
     for part in terms.subterms([formula]) {
         let is_inherited = |operand: &TermId| found.contains(operand) && *terms.sort(*operand) != Sort::Bool;
-        if binder(terms, part).is_some()
+        if terms.op(part).binder().is_some()
             || *terms.op(part) == Op::Select
             || terms.operands(part).iter().any(is_inherited)
         {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
-use tribunal_logic::reduction::{Reduction, binder};
+use tribunal_logic::reduction::Reduction;
 
 use super::normal::normal_form;
 use crate::{Op, Sort, TermId, Terms};
@@ -19,7 +19,7 @@ pub fn cite_instances(terms: &mut Terms, reduction: &mut Reduction, lemmas: &[Te
     }
     let formula = reduction.formula();
     let everything = terms.subterms(lemmas.iter().copied().chain([formula]));
-    let binders: FxHashSet<_> = everything.iter().filter_map(|part| binder(terms, *part)).collect();
+    let binders: FxHashSet<_> = everything.iter().filter_map(|part| terms.op(*part).binder()).collect();
     let mut open = FxHashSet::default();
     for &part in &everything {
         let is_bound = terms.as_var(part).is_some_and(|(_, var)| binders.contains(&var));

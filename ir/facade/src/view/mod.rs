@@ -5,5 +5,5 @@
 mod net;
 
 pub use net::{Effect, MAX_CONSTANT, Net, Sum, Transition, thread_counts};
-pub use tribunal_core::cover::{Bounds, Region, UNBOUNDED};
 pub use tribunal_logic::rewriting::{Atom, Participant, Rewrite, Rewriting};
+pub use tribunal_program::cover::{Bounds, Region, UNBOUNDED};

@@ -4,8 +4,7 @@ use itertools::Itertools;
 use tribunal_core::evidence::Field;
 use tribunal_ground::{Circuit, Gate, Wire, rows};
 
-use super::beyond;
-use crate::Failure;
+use crate::{Result, undecided};
 
 const MAX_DEPTH: usize = 8;
 /// The most values that one evaluation keeps.
@@ -32,6 +31,8 @@ pub struct Batch<'a> {
     pub values: Vec<i64>,
 }
 
+type Visit<'v, T> = dyn FnMut(&mut Batch, &T, &[u32]) -> Result + 'v;
+
 impl Stage {
     pub fn new(circuit: &Circuit, roots: &[Wire]) -> Stage {
         let wires = circuit.cone(roots, |_| false);
@@ -44,13 +45,12 @@ impl Stage {
 /// Tests once what the actions' first guards have in common.
 pub fn tree<T>(circuit: &Circuit, actions: Vec<(Vec<Wire>, T)>, depth: usize) -> Vec<Node<T>> {
     let case = |guards: &[Wire]| guards.first().filter(|_| depth < MAX_DEPTH).map(|guard| circuit.case(*guard));
-    let leaf =
-        |(guards, it): (Vec<Wire>, T)| Node::Leaf(guards.chunks(1).map(|it| Stage::new(circuit, it)).collect(), it);
+    let stages = |guards: Vec<Wire>| guards.chunks(1).map(|guard| Stage::new(circuit, guard)).collect();
     let mut nodes = Vec::new();
     for (on, group) in &actions.into_iter().sorted_by_key(|it| case(&it.0)).chunk_by(|it| case(&it.0).map(|it| it.0)) {
         let group = group.collect_vec();
         let Some(on) = on.filter(|_| group.len() > 1) else {
-            nodes.extend(group.into_iter().map(leaf));
+            nodes.extend(group.into_iter().map(|(guards, action)| Node::Leaf(stages(guards), action)));
             continue;
         };
         let cases = group.into_iter().chunk_by(|it| circuit.case(it.0[0]).1);
@@ -63,13 +63,13 @@ pub fn tree<T>(circuit: &Circuit, actions: Vec<(Vec<Wire>, T)>, depth: usize) ->
 }
 
 impl Batch<'_> {
+    #[inline(always)]
+    pub fn row(&self, lane: u32) -> &[u64] {
+        &self.rows[lane as usize * self.words..][..self.words]
+    }
+
     /// Shows `visit` each action, with the lanes in which its guards hold.
-    pub fn walk<T>(
-        &mut self,
-        nodes: &[Node<T>],
-        lanes: &[u32],
-        visit: &mut impl FnMut(&mut Self, &T, &[u32]) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+    pub fn walk<T>(&mut self, nodes: &[Node<T>], lanes: &[u32], visit: &mut Visit<T>) -> Result {
         for node in nodes.iter().filter(|_| !lanes.is_empty()) {
             match node {
                 Node::Switch(on, values, below) => {
@@ -92,7 +92,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    pub fn filter(&mut self, guard: &Stage, lanes: &[u32]) -> Result<Vec<u32>, Failure> {
+    pub fn filter(&mut self, guard: &Stage, lanes: &[u32]) -> Result<Vec<u32>> {
         let (mut passed, mut count, mut next) = (vec![0; lanes.len()], 0, lanes.iter());
         self.evaluate(guard, lanes, |_, column| {
             for (holds, lane) in column.iter().zip(&mut next) {
@@ -105,12 +105,7 @@ impl Batch<'_> {
     }
 
     /// For each run of the lanes, shows `take` each output's position and values. It also gets where the run starts.
-    pub fn evaluate(
-        &mut self,
-        stage: &Stage,
-        lanes: &[u32],
-        mut take: impl FnMut((usize, usize), &[i64]),
-    ) -> Result<(), Failure> {
+    pub fn evaluate(&mut self, stage: &Stage, lanes: &[u32], mut take: impl FnMut((usize, usize), &[i64])) -> Result {
         let most = (MAX_VALUES / (stage.gates.len() + 1)).clamp(1, 256);
         for (run, lanes) in lanes.chunks(most).enumerate() {
             let len = lanes.len();
@@ -122,9 +117,8 @@ impl Batch<'_> {
                     (Gate::Const(value), _) => own.fill(value),
                     (Gate::Cell(cell), _) => {
                         let (field, rows, words) = (self.fields[cell], &self.rows[..], self.words);
-                        own.iter_mut()
-                            .zip(lanes)
-                            .for_each(|(it, lane)| *it = rows::get(&field, &rows[*lane as usize * words..]));
+                        let read = |lane: &u32| rows::get(&field, &rows[*lane as usize * words..]);
+                        own.iter_mut().zip(lanes).for_each(|(it, lane)| *it = read(lane));
                     }
                     (Gate::Pick, [index, cases @ ..]) => {
                         for (at, (it, index)) in own.iter_mut().zip(column(*index)).enumerate() {
@@ -134,16 +128,13 @@ impl Batch<'_> {
                     _ => {
                         own.copy_from_slice(column(operands[0]));
                         if !operands[1.min(operands.len() - 1)..].iter().all(|it| apply(*gate, own, column(*it))) {
-                            return Err(beyond("a number outgrows 64 bits"));
+                            return Err(undecided("a number outgrows 64 bits"));
                         }
                     }
                 }
             }
-            stage
-                .outputs
-                .iter()
-                .enumerate()
-                .for_each(|(at, it)| take((at, run * most), &self.values[it * len..][..len]));
+            let columns = stage.outputs.iter().map(|it| &self.values[it * len..][..len]);
+            columns.enumerate().for_each(|(at, column)| take((at, run * most), column));
         }
         Ok(())
     }

@@ -1,10 +1,10 @@
 //! The check of a [`StateSet`]: it has the initial states and no bad one, every step that counts stays
 //! in it, and the ranks fall so that no cycle meets its duties. Each state is looked at once, on its own.
 
+use std::cell::LazyCell;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -14,12 +14,13 @@ use tribunal_core::{Claim, Task};
 use tribunal_ground::{Automaton, Dependence, Duties, Ground, Label, Mode, allows_stubborn_sets, rows};
 
 use super::batch::{Batch, Node, Stage, tree};
-use super::beyond;
-use super::index::Index;
-use crate::{Deadline, Failure, rejected, require};
+use crate::{Deadline, Result, rejected, require, undecided};
 
 const BATCH: usize = 2048;
 const LEFT_OUT: &str = "a reachable state is left out";
+
+/// Proposes a position in the set for each of some rows. It is not trusted.
+pub type Finder<'a> = dyn Fn(&[u64]) -> Option<Vec<usize>> + Sync + 'a;
 
 enum Effect {
     /// The cells that it writes, their values, and the fairness that it serves.
@@ -27,60 +28,64 @@ enum Effect {
     Fault(&'static str),
 }
 
+type Tree = Vec<Node<Effect>>;
+
 struct Checker<'a> {
     set: &'a StateSet,
-    index: Index<'a>,
+    finder: &'a Finder<'a>,
     automaton: Option<Automaton<'a>>,
     modes: FxHashMap<&'a Mode, i64>,
     atoms: Stage,
     may_rest: Stage,
-    bad: Vec<Node<Effect>>,
+    bad: Tree,
     /// For each section.
-    actions: Vec<Vec<Node<Effect>>>,
+    actions: Vec<Tree>,
 }
 
-/// For a mode and the atoms' values, the automaton's edges.
-type Readings = FxHashMap<(i64, Vec<bool>), Vec<(i64, Label)>>;
+/// The automaton's, each with the mode that it leads to.
+type Edges = Vec<(i64, Label)>;
+/// By a mode and the atoms' values.
+type Readings = FxHashMap<(i64, Vec<bool>), Edges>;
+/// What a thread keeps from batch to batch: room for values and for successors, and its readings.
+type Kept = (Vec<i64>, Vec<u64>, Readings);
 
-pub fn check_states(task: &Task, set: &StateSet, threads: usize, time: Option<Duration>) -> Result<(), Failure> {
-    let (model, claim, deadline) = (&task.model, &task.property.claim, Deadline::after(time));
+pub fn check(task: &Task, set: &StateSet, finder: &Finder, threads: usize, deadline: Deadline) -> Result {
+    let (model, claim) = (&task.model, &task.property.claim);
     require(!matches!(claim, Claim::Modal(_)), "a set of states proves no modal formula")?;
-    let automaton = Automaton::new(model, claim).map_err(beyond)?;
-    let mut ground = Ground::new(model, claim, automaton.as_ref().map_or(&[], |it| &it.atoms)).map_err(beyond)?;
+    let automaton = Automaton::new(model, claim).map_err(undecided)?;
+    let mut ground = Ground::new(model, claim, automaton.as_ref().map_or(&[], |it| &it.atoms)).map_err(undecided)?;
     require(is_well_formed(set, ground.cells.len(), automaton.is_some()), "the set of states is malformed")?;
     let is_fair = !claim.fairness(model).is_empty();
     let is_symmetric = set.swaps.iter().all(|swap| !is_fair && ground.is_symmetry(swap, &set.heights));
     require(is_symmetric, "a swap is no symmetry of the model and the property")?;
-    let faults =
-        ground.bad.iter().map(|guards| (guards.clone(), Effect::Fault("a state is bad, or leaves what is modelled")));
-    let checker = Checker {
-        set,
-        index: Index::new(set.rows.0.as_chunks().0, set.words),
-        modes: set.modes.iter().zip(0..).collect(),
-        atoms: Stage::new(&ground.circuit, &ground.atoms),
-        may_rest: Stage::new(&ground.circuit, &[ground.may_rest]),
-        bad: tree(&ground.circuit, faults.collect(), 0),
-        actions: actions(&ground, claim, automaton.as_ref(), set)?,
-        automaton,
-    };
+    let (circuit, modes) = (&ground.circuit, set.modes.iter().zip(0..).collect());
+    let faults = ground.bad.iter().map(|it| (it.clone(), Effect::Fault("a state is bad, or leaves what is modelled")));
+    let (atoms, may_rest) = (Stage::new(circuit, &ground.atoms), Stage::new(circuit, &[ground.may_rest]));
+    let (bad, actions) = (tree(circuit, faults.collect(), 0), actions(&ground, claim, automaton.as_ref(), set)?);
+    let checker = Checker { set, finder, automaton, modes, atoms, may_rest, bad, actions };
     let (mut batches, mut first) = (Vec::new(), 0);
     for (section, end) in set.sections.iter().enumerate().map(|(at, it)| (at, it.states)) {
         batches.extend((0..end).step_by(BATCH).map(|start| (section, first + start..first + end.min(start + BATCH))));
         first += end;
     }
-    in_parallel(&batches, threads, deadline, |(_, states), _: &mut ()| {
-        checker.index.insert(states.start, &checker.rows(states));
-        Ok(())
-    })?;
     for (_, state) in Interpreter::new(model).initial_states()? {
         let mode = checker.automaton.iter().map(|it| checker.modes.get(&it.initial).copied().unwrap_or(-1));
-        let cells = ground.cells_in(&state).ok_or(beyond("a number outgrows 64 bits"))?.into_iter().chain(mode);
+        let cells = ground.cells_in(&state).ok_or(undecided("a number outgrows 64 bits"))?.into_iter().chain(mode);
         let mut row = vec![0; set.words];
         let fits = set.fields.iter().zip(cells).all(|(field, value)| rows::put(field, &mut row, value));
         let fits = fits && rows::settle(&set.fields, &set.swaps, &mut row, drop).is_ok();
-        require(fits && checker.index.find(&row).is_some(), "an initial state is left out")?;
+        require(fits && checker.find(&row).is_ok(), "an initial state is left out")?;
     }
-    in_parallel(&batches, threads, deadline, |(section, states), kept| checker.check(*section, states, kept))
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let (mut kept, mut own) = (Kept::default(), std::iter::from_fn(|| batches.get(next.fetch_add(1, Relaxed))));
+        let outcome = own.try_for_each(|(at, states)| deadline.left().and(checker.check(*at, states, &mut kept)));
+        outcome.inspect_err(|_| next.store(batches.len(), Relaxed))
+    };
+    std::thread::scope(|scope| {
+        let helpers = (1..threads.min(batches.len())).map(|_| scope.spawn(work)).collect_vec();
+        helpers.into_iter().fold(work(), |all, helper| all.and(helper.join().expect("no check panics")))
+    })
 }
 
 fn is_well_formed(set: &StateSet, cells: usize, is_temporal: bool) -> bool {
@@ -97,14 +102,8 @@ fn is_well_formed(set: &StateSet, cells: usize, is_temporal: bool) -> bool {
 }
 
 /// For each section, the steps that its states must take, and the tests that they must fail.
-fn actions(
-    ground: &Ground,
-    claim: &Claim,
-    automaton: Option<&Automaton>,
-    set: &StateSet,
-) -> Result<Vec<Vec<Node<Effect>>>, Failure> {
-    let (dependence, all) =
-        (std::cell::LazyCell::new(|| Dependence::new(ground)), (0..ground.moves.len()).collect_vec());
+fn actions(ground: &Ground, claim: &Claim, automaton: Option<&Automaton>, set: &StateSet) -> Result<Vec<Tree>> {
+    let (dependence, all) = (LazyCell::new(|| Dependence::new(ground)), (0..ground.moves.len()).collect_vec());
     let of_section = |stubborn: Option<&Stubborn>| {
         require(stubborn.is_none() || allows_stubborn_sets(claim), "this property allows no stubborn set")?;
         let barred = stubborn.map_or(Ok(Vec::new()), |it| dependence.check(it, &set.heights));
@@ -123,39 +122,23 @@ fn actions(
     set.sections.iter().map(|section| of_section(section.stubborn.as_ref())).collect()
 }
 
-/// Each thread has a value of its own that it keeps from item to item.
-fn in_parallel<T: Sync, Kept: Default>(
-    items: &[T],
-    threads: usize,
-    deadline: Deadline,
-    work: impl Fn(&T, &mut Kept) -> Result<(), Failure> + Sync,
-) -> Result<(), Failure> {
-    let next = AtomicUsize::new(0);
-    let run = || {
-        let (mut kept, mut own) = (Kept::default(), std::iter::from_fn(|| items.get(next.fetch_add(1, Relaxed))));
-        own.try_for_each(|item| deadline.left().and_then(|_| work(item, &mut kept)))
-            .inspect_err(|_| next.store(items.len(), Relaxed))
-    };
-    std::thread::scope(|scope| {
-        let helpers = (1..threads.min(items.len())).map(|_| scope.spawn(run)).collect_vec();
-        helpers.into_iter().fold(run(), |all, helper| all.and(helper.join().expect("no check panics")))
-    })
-}
-
 impl Checker<'_> {
-    fn rows(&self, states: &Range<usize>) -> Vec<u64> {
-        let bytes = &self.set.rows.0.as_chunks().0[states.start * self.set.words..states.end * self.set.words];
-        bytes.iter().map(|word| u64::from_le_bytes(*word)).collect()
+    /// The position in the set of each of these rows.
+    fn find(&self, rows: &[u64]) -> Result<Vec<usize>> {
+        let (words, listed) = (self.set.words, self.set.rows.0.as_chunks().0);
+        let is_at = |(row, at): (&[u64], &usize)| {
+            let own = listed.chunks_exact(words).nth(*at);
+            own.is_some_and(|own| own.iter().zip(row).all(|(bytes, word)| u64::from_le_bytes(*bytes) == *word))
+        };
+        let found = (self.finder)(rows).filter(|found| found.len() * words == rows.len());
+        found.filter(|found| rows.chunks_exact(words).zip(found).all(is_at)).ok_or_else(|| rejected(LEFT_OUT))
     }
 
-    fn check(
-        &self,
-        section: usize,
-        states: &Range<usize>,
-        kept: &mut (Vec<i64>, Vec<u64>, Readings),
-    ) -> Result<(), Failure> {
+    fn check(&self, section: usize, states: &Range<usize>, kept: &mut Kept) -> Result {
         let (StateSet { fields, words, swaps, .. }, (values, after, readings)) = (self.set, kept);
-        let mut batch = Batch { fields, words: *words, rows: self.rows(states), values: std::mem::take(values) };
+        let rows = &self.set.rows.0.as_chunks().0[states.start * words..states.end * words];
+        let rows = rows.iter().map(|word| u64::from_le_bytes(*word)).collect();
+        let mut batch = Batch { fields, words: *words, rows, values: std::mem::take(values) };
         let lanes = (0..states.len() as u32).collect_vec();
         // Each step's lane, and what it serves. Its successor is in `after`.
         let (mut steps, mut has_step) = (Vec::new(), vec![false; lanes.len()]);
@@ -168,13 +151,10 @@ impl Checker<'_> {
                 };
                 let (first, mut fits) = (after.len(), true);
                 lanes.iter().for_each(|lane| has_step[*lane as usize] = true);
-                lanes
-                    .iter()
-                    .for_each(|lane| after.extend(batch.rows[*lane as usize * words..][..*words].iter().copied()));
+                lanes.iter().for_each(|lane| after.extend(batch.row(*lane).iter().copied()));
                 steps.extend(self.automaton.iter().flat_map(|_| lanes).map(|lane| (*lane as usize, served)));
-                batch.evaluate(stage, lanes, |(output, start), column| {
-                    let (field, rows) =
-                        (fields[cells[output]], after[first + start * words..].chunks_exact_mut(*words));
+                batch.evaluate(stage, lanes, |(output, at), column| {
+                    let (field, rows) = (fields[cells[output]], after[first + at * words..].chunks_exact_mut(*words));
                     fits &= rows.zip(column).fold(true, |fits, (row, value)| fits & rows::put(&field, row, *value));
                 })?;
                 require(fits, LEFT_OUT)
@@ -186,28 +166,22 @@ impl Checker<'_> {
         for row in after.chunks_exact_mut(*words).filter(|_| !swaps.is_empty()) {
             require(rows::settle(fields, swaps, row, drop).is_ok(), LEFT_OUT)?;
         }
-        if let Some(automaton) = &self.automaton {
-            after.extend(stuck.iter().flat_map(|lane| &batch.rows[*lane as usize * words..][..*words]));
+        if self.automaton.is_some() {
+            after.extend(stuck.iter().flat_map(|lane| batch.row(*lane)));
             steps.extend(stuck.iter().map(|lane| (*lane as usize, 0)));
-            let edges = self.read(automaton, &mut batch, &lanes, readings)?;
-            self.check_ranks(automaton, states.start, &edges, &steps, after)?;
+            let edges = self.read(&mut batch, &lanes, readings)?;
+            self.check_ranks(states.start, &edges, &steps, after)?;
         } else {
-            require(after.chunks(256 * words).all(|rows| self.index.find(rows).is_some()), LEFT_OUT)?;
+            after.chunks(256 * words).try_for_each(|rows| self.find(rows).map(drop))?;
         }
         *values = batch.values;
         Ok(())
     }
 
     /// The automaton's edges in each lane.
-    fn read<'r>(
-        &self,
-        automaton: &Automaton,
-        batch: &mut Batch,
-        lanes: &[u32],
-        readings: &'r mut Readings,
-    ) -> Result<Vec<&'r [(i64, Label)]>, Failure> {
-        let mode =
-            |row| (rows::get(&self.set.fields[self.set.fields.len() - 1], row), vec![false; automaton.atoms.len()]);
+    fn read<'r>(&self, batch: &mut Batch, lanes: &[u32], readings: &'r mut Readings) -> Result<Vec<&'r Edges>> {
+        let (automaton, fields) = (self.automaton.as_ref().expect("the claim is temporal"), batch.fields);
+        let mode = |row| (rows::get(&fields[fields.len() - 1], row), vec![false; automaton.atoms.len()]);
         let mut keys = batch.rows.chunks_exact(batch.words).map(mode).collect_vec();
         batch.evaluate(&self.atoms, lanes, |(atom, start), column| {
             keys[start..].iter_mut().zip(column).for_each(|(key, value)| key.1[atom] = *value != 0);
@@ -215,21 +189,15 @@ impl Checker<'_> {
         for key in keys.iter().dedup() {
             let Entry::Vacant(unknown) = readings.entry(key.clone()) else { continue };
             let mode = self.set.modes.get(key.0 as usize).ok_or(rejected("a state has no mode"))?;
-            let edges = automaton.read(mode, &key.1).map_err(beyond)?;
+            let edges = automaton.read(mode, &key.1).map_err(undecided)?;
             let edges = edges.iter().map(|(to, label)| Some((*self.modes.get(to)?, *label))).collect::<Option<_>>();
             unknown.insert(edges.ok_or(rejected(LEFT_OUT))?);
         }
-        Ok(keys.iter().map(|key| &readings[key][..]).collect())
+        Ok(keys.iter().map(|key| &readings[key]).collect())
     }
 
-    fn check_ranks(
-        &self,
-        automaton: &Automaton,
-        first: usize,
-        edges: &[&[(i64, Label)]],
-        steps: &[(usize, Duties)],
-        after: &[u64],
-    ) -> Result<(), Failure> {
+    fn check_ranks(&self, first: usize, edges: &[&Edges], steps: &[(usize, Duties)], after: &[u64]) -> Result {
+        let automaton = self.automaton.as_ref().expect("the claim is temporal");
         let (StateSet { fields, words, .. }, mut enabled) = (self.set, vec![0; edges.len()]);
         steps.iter().for_each(|(lane, served)| enabled[*lane] |= served);
         let rank = |state: usize| u64::from_le_bytes(self.set.ranks.0.as_chunks().0[state]);
@@ -238,20 +206,15 @@ impl Checker<'_> {
             for (&(lane, served), row) in steps.iter().zip(after.chunks_exact(*words)) {
                 for (mode, label) in edges[lane] {
                     targets.extend(row.iter().copied());
-                    require(
-                        rows::put(&fields[fields.len() - 1], &mut targets[labels.len() * words..], *mode),
-                        LEFT_OUT,
-                    )?;
+                    let fits = rows::put(&fields[fields.len() - 1], &mut targets[labels.len() * words..], *mode);
+                    require(fits, LEFT_OUT)?;
                     labels.push((lane, automaton.label(*label, enabled[lane], served)));
                 }
             }
-            let ranks =
-                self.index.find(&targets).ok_or_else(|| rejected(LEFT_OUT))?.into_iter().map(rank).collect_vec();
-            let falls = |(&(lane, label), to)| self.falls([rank(first + lane), to], label) == Some(true);
-            require(
-                labels.iter().zip(ranks).all(falls),
-                "a rank does not fall, so a violating cycle is not ruled out",
-            )?;
+            let ranks = self.find(&targets)?.into_iter().map(rank).collect_vec();
+            let fall =
+                labels.iter().zip(ranks).all(|(it, to)| self.falls([rank(first + it.0), to], it.1) == Some(true));
+            require(fall, "a rank does not fall, so a violating cycle is not ruled out")?;
         }
         Ok(())
     }

@@ -5,13 +5,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_core::evidence::{DeltaProof, Induction, Inference};
-use tribunal_core::{Claim, Contract, Model, ProcedureId, RuleId, Sort, Task, TermId, Terms, VarId};
+use tribunal_core::{Claim, Contract, Model, ProcedureId, RuleId, Sort, Task, TermId, Terms, VarId, reach};
 use tribunal_logic::machine::State;
 use tribunal_logic::reduction::Simplifier;
 use tribunal_logic::step::{decreases, default_of};
 
 use super::Execution;
-use crate::{Failure, named, rejected, require};
+use crate::{Result, named, rejected, require};
 
 /// Each anchor with its value.
 type Anchors = Vec<(VarId, TermId)>;
@@ -53,19 +53,15 @@ struct Replay<'a> {
     heads: FxHashMap<usize, Head>,
 }
 
-type Checked<T = ()> = Result<T, Failure>;
-
-pub fn execute<'a>(task: &'a Task, proof: &'a DeltaProof, simplifier: Simplifier) -> Checked<Execution<'a>> {
+pub fn execute<'a>(task: &'a Task, proof: &'a DeltaProof, simplifier: Simplifier) -> Result<Execution<'a>> {
     let (model, claim) = (&task.model, &task.property.claim);
     let applies = matches!(claim, Claim::Delta { .. } | Claim::Unreachable(_));
     require(applies, "a delta-proof proves only state deltas and unreachability")?;
     let (run, (subject, states, heads)) = (Execution::new(task, &proof.terms)?, Default::default());
     let mut replay = Replay { model, claim, proof, run, position: 0, subject, states, heads };
     replay.run.machine.simplifier = simplifier;
-    require(
-        proof.derivations.last().is_some_and(|it| it.contract.is_none()),
-        "its last derivation must prove the claim",
-    )?;
+    let ends_in_claim = proof.derivations.last().is_some_and(|it| it.contract.is_none());
+    require(ends_in_claim, "its last derivation must prove the claim")?;
     for (position, derivation) in proof.derivations.iter().enumerate() {
         (replay.position, replay.subject) = (position, None);
         let state = if derivation.contract.is_none() { replay.run.machine.start() } else { replay.enter_contract()? };
@@ -79,7 +75,7 @@ pub fn execute<'a>(task: &'a Task, proof: &'a DeltaProof, simplifier: Simplifier
 }
 
 impl<'a> Replay<'a> {
-    fn enter_contract(&mut self) -> Checked<State> {
+    fn enter_contract(&mut self) -> Result<State> {
         let (procedure, contract) = self.contract_of(self.position)?;
         require(self.needs_termination(), "a contract says nothing of the states within a call")?;
         let mut state = self.run.machine.entered(procedure);
@@ -89,7 +85,7 @@ impl<'a> Replay<'a> {
         Ok(state)
     }
 
-    fn contract_of(&self, derivation: usize) -> Checked<(ProcedureId, &'a Contract)> {
+    fn contract_of(&self, derivation: usize) -> Result<(ProcedureId, &'a Contract)> {
         let find = |(id, index): (ProcedureId, usize)| Some((id, self.model.procedures.get(id)?.contracts.get(index)?));
         let named = self.proof.derivations.get(derivation).and_then(|derivation| derivation.contract);
         named.and_then(find).ok_or_else(|| rejected("it names a contract that does not exist"))
@@ -99,7 +95,7 @@ impl<'a> Replay<'a> {
         matches!(self.claim, Claim::Delta { .. })
     }
 
-    fn infer(&mut self, inference: &Inference) -> Checked {
+    fn infer(&mut self, inference: &Inference) -> Result {
         match inference {
             Inference::Apply { state, rules } => self.take_unfinished(*state).and_then(|open| self.apply(open, rules)),
             Inference::Close { state } => {
@@ -122,15 +118,13 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn take(&mut self, number: usize) -> Checked<Open> {
-        self.states
-            .get_mut(number)
-            .and_then(Option::take)
-            .ok_or_else(|| rejected(format!("state {number} is not open")))
+    fn take(&mut self, number: usize) -> Result<Open> {
+        let open = self.states.get_mut(number).and_then(Option::take);
+        open.ok_or_else(|| rejected(format!("state {number} is not open")))
     }
 
     /// The part of a state that has not met the goal.
-    fn take_unfinished(&mut self, number: usize) -> Checked<Open> {
+    fn take_unfinished(&mut self, number: usize) -> Result<Open> {
         let mut open = self.take(number)?;
         let goal = self.goal(&open.state);
         let missed = self.run.machine.terms.not(goal);
@@ -143,15 +137,12 @@ impl<'a> Replay<'a> {
             (Some((contract, entered)), _) if state.has_returned => {
                 self.run.read_on_return(entered, state, &contract.ensures)
             }
-            (None, Claim::Delta { goal, .. }) => {
-                let parts = self.run.machine.read_all(state, goal.iter().map(|fact| fact.term), &[]);
-                self.run.machine.terms.and(parts)
-            }
+            (None, Claim::Delta { goal, .. }) => self.run.all(state, goal.iter().map(|fact| fact.term), &[]),
             _ => Terms::FALSE,
         }
     }
 
-    fn apply(&mut self, Open { state, heads, new_heads }: Open, taken: &[RuleId]) -> Checked {
+    fn apply(&mut self, Open { state, heads, new_heads }: Open, taken: &[RuleId]) -> Result {
         let (model, at, heads) = (self.model, state.location(), [heads, new_heads].concat());
         let safe = self.run.safe(&state);
         self.demand(&state, safe, "a run may meet a bad state or leave what is modelled");
@@ -171,7 +162,7 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
-    fn induct(&mut self, Open { mut state, heads, mut new_heads }: Open, induction: &Induction) -> Checked {
+    fn induct(&mut self, Open { mut state, heads, mut new_heads }: Open, induction: &Induction) -> Result {
         require(state.location() == Some(induction.at), "an induction is for another location")?;
         let (invariant, measure, anchors) = self.import(&state, induction)?;
         let slots = induction.changed.iter().map(|var| self.run.machine.slot(&state, *var));
@@ -190,7 +181,7 @@ impl<'a> Replay<'a> {
     }
 
     /// An induction's invariant and measure in the machine's arena, and its anchors' values.
-    fn import(&mut self, state: &State, induction: &Induction) -> Checked<(TermId, Option<TermId>, Anchors)> {
+    fn import(&mut self, state: &State, induction: &Induction) -> Result<(TermId, Option<TermId>, Anchors)> {
         let given = &self.proof.terms;
         let sort = |term: &TermId| given.contains(*term).then(|| given.sort(*term));
         require(induction.invariants.iter().all(|term| sort(term) == Some(&Sort::Bool)), "an invariant is no formula")?;
@@ -208,7 +199,7 @@ impl<'a> Replay<'a> {
         Ok((self.run.machine.terms.and(invariants), induction.measure.map(|term| self.run.import(term)), anchors))
     }
 
-    fn recur(&mut self, Open { state, heads, .. }: Open, number: usize) -> Checked {
+    fn recur(&mut self, Open { state, heads, .. }: Open, number: usize) -> Result {
         require(heads.contains(&number), "a state recurs to a loop that it is not in")?;
         let head = &self.heads[&number];
         require(state.stack == head.state.stack, "a state recurs to another location")?;
@@ -231,7 +222,7 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
-    fn reuse(&mut self, Open { mut state, heads, .. }: Open, derivation: usize) -> Checked {
+    fn reuse(&mut self, Open { mut state, heads, .. }: Open, derivation: usize) -> Result {
         require(derivation < self.position, "it uses a contract before it is proved")?;
         let (id, contract) = self.contract_of(derivation)?;
         let procedure = &self.model.procedures[id];
@@ -249,8 +240,7 @@ impl<'a> Replay<'a> {
         let mut unknowns = self.run.machine.forget(&mut state, &self.globals_written_by(id));
         let results = self.run.machine.arbitrary(&mut state, &procedure.results);
         let given: Vec<_> = procedure.results.iter().copied().zip(results.iter().copied()).collect();
-        let ensures = self.run.machine.read_all(&state, contract.ensures.iter().copied(), &given);
-        let ensures = self.run.machine.terms.and(ensures);
+        let ensures = self.run.all(&state, contract.ensures.iter().copied(), &given);
         let mut returning = state.clone();
         self.run.assume(&mut returning, ensures);
         let received = self.run.machine.pop_frame(&mut state, &results, false);
@@ -263,12 +253,7 @@ impl<'a> Replay<'a> {
 
     fn globals_written_by(&self, procedure: ProcedureId) -> Vec<VarId> {
         let model = self.model;
-        let (mut reached, mut pending) = (FxHashSet::from_iter([procedure]), vec![procedure]);
-        while let Some(caller) = pending.pop() {
-            let own = model.locations.iter().filter(|(_, location)| location.procedure == caller);
-            let callees = own.filter_map(|(id, _)| model.call_site(id)).map(|site| site.callee);
-            pending.extend(callees.filter(|callee| reached.insert(*callee)));
-        }
+        let reached = reach([procedure], |id| model.calls().filter(move |call| call.0 == id).map(|call| call.1));
         let rules = model.rules.values().filter(|rule| reached.contains(&model.locations[rule.movers[0].at].procedure));
         let written: FxHashSet<VarId> = rules.flat_map(|rule| &rule.assignments).map(|set| set.var).collect();
         model.globals.iter().copied().filter(|var| written.contains(var)).collect()

@@ -4,9 +4,9 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 use tribunal_core::evidence::{Invariant, Summary};
-use tribunal_core::{Action, LocationId, Model, ProcedureId, RuleId, Table, TermId, Terms};
+use tribunal_core::{Action, LocationId, Model, ProcedureId, RuleId, Set, Table, TermId, Terms};
 
-use crate::{Failure, Set, named, rejected};
+use crate::{Result, named, rejected};
 
 /// A location of a frame, and whether that frame has a caller.
 pub type Place = (LocationId, bool);
@@ -48,9 +48,7 @@ impl<'a> Flow<'a> {
             match node {
                 Node::At(place) if model.call_site(place.0).is_some() => flow.call(place),
                 Node::At((at, is_called)) if flow.stated.get(&at) != Some(&Terms::FALSE) => {
-                    for rule in
-                        rules_at[at].iter().map(|rule| &model.rules[*rule]).filter(|it| it.guard != Terms::FALSE)
-                    {
+                    for rule in rules_at[at].iter().map(|id| &model.rules[*id]).filter(|it| it.guard != Terms::FALSE) {
                         match rule.movers[0].action {
                             Action::Goto(to) | Action::Call { site: to, .. } => flow.lead(node, (to, is_called)),
                             Action::Return { exceptional, .. } if is_called => {
@@ -94,13 +92,13 @@ impl<'a> Flow<'a> {
             let (returns, resume) = (Node::Returns(site.callee, exceptional), Node::Resume(place, exceptional));
             let ensured = self.ensures(site.callee, exceptional);
             self.nodes.extend([returns].into_iter().chain((ensured != Some(Terms::FALSE)).then_some(resume)));
-            self.edges
-                .extend([(Node::At(place), resume)].into_iter().chain(ensured.is_none().then_some((returns, resume))));
+            self.edges.push((Node::At(place), resume));
+            self.edges.extend(ensured.is_none().then_some((returns, resume)));
         }
     }
 
     /// Each node comes after those that are unfolded into it.
-    pub fn order(&self) -> Result<Vec<Node>, Failure> {
+    pub fn order(&self) -> Result<Vec<Node>> {
         let mut graph = DiGraph::<Node, ()>::new();
         self.nodes.iter().for_each(|node| _ = graph.add_node(*node));
         let index = |node| self.nodes.get_index_of(node).map(NodeIndex::new);

@@ -7,15 +7,12 @@
 
 use rustc_hash::FxHashMap;
 use tribunal_core::evidence::Invariant;
-use tribunal_core::{
-    Action, Claim, LocationKind, Model, Op, ProcedureId, Rewriter, RuleId, Scope, Task, TermId, Terms, VarId,
-    validate_invariant,
-};
+use tribunal_core::{Action, Claim, Model, Op, ProcedureId, Rewriter, RuleId, Scope, Task, TermId, Terms, VarId};
 use tribunal_logic::machine::State;
 
 use super::Execution;
 use super::flow::{Flow, Node, Place};
-use crate::{Failure, named, rejected, require};
+use crate::{Result, named, rejected, require, undecided};
 
 /// Unfolding a procedure copies it, which can be exponential. This many terms may be copied in all.
 const MAX_COPIED_TERMS: usize = 1 << 21;
@@ -33,10 +30,10 @@ struct Checker<'a> {
     copied_terms: usize,
 }
 
-pub fn execute<'a>(task: &'a Task, invariant: &'a Invariant) -> Result<Execution<'a>, Failure> {
+pub fn execute<'a>(task: &'a Task, invariant: &'a Invariant) -> Result<Execution<'a>> {
     require(matches!(task.property.claim, Claim::Unreachable(_)), "an invariant proves only unreachability")?;
     let (model, run) = (&task.model, Execution::new(task, &invariant.terms)?);
-    validate_invariant(model, invariant).map_err(|errors| rejected(errors[0].to_string()))?;
+    tribunal_core::validate_invariant(model, invariant).map_err(|errors| rejected(errors[0].to_string()))?;
     let (flow, (entered, anywhere, arrived)) = (Flow::new(model, invariant, &run.rules_at), Default::default());
     let order = flow.order()?;
     let mut checker = Checker { model, run, flow, entered, anywhere, arrived, copied_terms: 0 };
@@ -61,8 +58,8 @@ impl Checker<'_> {
 
     /// `context` is what may be assumed of the values on entry, wherever the frame is later.
     fn enter(&mut self, context: TermId, state: State, when: &str) {
-        let (id, mut later) =
-            (self.model.locations[state.stack[0]].procedure, State { reached: context, ..state.clone() });
+        let id = self.model.locations[state.stack[0]].procedure;
+        let mut later = State { reached: context, ..state.clone() };
         self.run.machine.forget(&mut later, &[&self.model.globals[..], &self.model.procedures[id].locals].concat());
         self.anywhere.insert((id, state.has_callers), later);
         self.entered.insert((id, state.has_callers), state.clone());
@@ -86,7 +83,7 @@ impl Checker<'_> {
             .demand(&state, goal, || format!("the invariant at {} may fail {}", named::location(model, at), when()));
     }
 
-    fn visit(&mut self, node: Node) -> Result<(), Failure> {
+    fn visit(&mut self, node: Node) -> Result {
         match node {
             Node::Resume(place, exceptional) => self.resume(place, exceptional)?,
             Node::At((at, is_called)) if let Some(&stated) = self.flow.stated.get(&at) => {
@@ -106,8 +103,8 @@ impl Checker<'_> {
 
     fn leave(&mut self, state: State) {
         let (model, at, safe) = (self.model, state.stack[0], self.run.safe(&state));
-        self.run.demand(&state, safe, || match &model.locations[at].kind {
-            LocationKind::Cut(why) => format!("the invariant does not rule out {}: {why}", named::location(model, at)),
+        self.run.demand(&state, safe, || match model.cut_reason(at) {
+            Some(why) => format!("the invariant does not rule out {}: {why}", named::location(model, at)),
             _ => format!("the invariant allows a bad state at {}", named::location(model, at)),
         });
         for rule in self.run.rules_at[at].clone().into_iter().filter(|_| state.reached != Terms::FALSE) {
@@ -151,7 +148,7 @@ impl Checker<'_> {
         }
     }
 
-    fn resume(&mut self, place: Place, exceptional: bool) -> Result<(), Failure> {
+    fn resume(&mut self, place: Place, exceptional: bool) -> Result {
         let Some(mut state) = self.arrived.get(&Node::At(place)).cloned() else { return Ok(()) };
         let (model, callee, machine) = (self.model, self.model.site(place.0).callee, &mut self.run.machine);
         let (results, returns) = if let Some(ensured) = self.flow.ensures(callee, exceptional) {
@@ -173,7 +170,7 @@ impl Checker<'_> {
             self.copied_terms += machine.terms.ids().len() - before;
             if self.copied_terms > MAX_COPIED_TERMS {
                 let name = named::procedure(model, callee);
-                return Err(Failure::Undecided(format!("{name} has no summary, and is too large to unfold")));
+                return Err(undecided(format!("{name} has no summary, and is too large to unfold")));
             }
             let (returns, results) = (copy.pop().expect("it is the last part"), copy.split_off(model.globals.len()));
             state.values[..copy.len()].copy_from_slice(&copy);

@@ -7,11 +7,11 @@ pub mod ranking;
 pub mod recurrence;
 
 use rustc_hash::FxHashMap;
-use tribunal_core::{Claim, LocationId, LocationKind, Rewriter, RuleId, Table, Task, TermId, Terms};
+use tribunal_core::{Claim, LocationId, Rewriter, RuleId, Table, Task, TermId, Terms, VarId};
 use tribunal_logic::machine::{Machine, State};
 
 use crate::judge::{Advisor, Judge, Obligation};
-use crate::{Failure, require};
+use crate::{Failure, Result, grouped, require, undecided};
 
 pub struct Execution<'a> {
     pub machine: Machine<'a>,
@@ -25,8 +25,8 @@ pub struct Execution<'a> {
 }
 
 impl<'a> Execution<'a> {
-    fn new(Task { model, property }: &'a Task, given: &'a Terms) -> Result<Execution<'a>, Failure> {
-        let refusal = || Failure::Undecided("this proof is checked only for one thread that takes every step".into());
+    fn new(Task { model, property }: &'a Task, given: &'a Terms) -> Result<Execution<'a>> {
+        let refusal = || undecided("this proof is checked only for one thread that takes every step");
         let mut machine = Machine::new(model).ok_or_else(refusal)?;
         require(given.extends(&model.terms), "it does not have the model's variables")?;
         // They come before any symbol, so the evidence can neither read one nor capture one.
@@ -38,19 +38,14 @@ impl<'a> Execution<'a> {
     }
 
     /// Has the obligations shown, and the rewrites that they rest on.
-    pub fn prove(mut self, judge: &mut Judge, advisor: &mut dyn Advisor) -> Result<(), Failure> {
+    pub fn prove(mut self, judge: &mut Judge, advisor: &mut dyn Advisor) -> Result {
         let Machine { terms, claims, is_approximate, .. } = &mut self.machine;
-        let fault = "a rewrite of the advisor's is wrong".into();
-        self.obligations.push(Obligation {
-            premise: Terms::TRUE,
-            goal: terms.and(claims.drain(..)),
-            fault,
-            is_rewrite: true,
-        });
+        let (goal, fault) = (terms.and(claims.drain(..)), "a rewrite of the advisor's is wrong".into());
+        self.obligations.push(Obligation { premise: Terms::TRUE, goal, fault, is_rewrite: true });
         self.obligations.retain(|obligation| obligation.goal != Terms::TRUE);
         judge.prove(advisor, terms, &self.obligations).map_err(|failure| match failure {
             Failure::Rejected(fault) if *is_approximate => {
-                Failure::Undecided(format!("{fault}, as far as is known without the callers' frames"))
+                undecided(format!("{fault}, as far as is known without the callers' frames"))
             }
             other => other,
         })
@@ -70,7 +65,7 @@ impl<'a> Execution<'a> {
     /// Says that the state is not at a cut and is not bad.
     fn safe(&mut self, state: &State) -> TermId {
         let at = state.location();
-        if at.is_some_and(|at| matches!(self.machine.model.locations[at].kind, LocationKind::Cut(_))) {
+        if at.and_then(|at| self.machine.model.cut_reason(at)).is_some() {
             return Terms::FALSE;
         }
         let constraints = [None].into_iter().chain(at.map(Some)).filter_map(|place| self.bad.get(&place)).flatten();
@@ -86,7 +81,12 @@ impl<'a> Execution<'a> {
         view.values[..globals.len()].copy_from_slice(globals);
         let names = model.procedure_at(inside.stack[0]).results.iter().copied();
         let given = Vec::from_iter(names.zip(results.iter().copied()));
-        let parts = self.machine.read_all(&view, terms.iter().copied(), &given);
+        self.all(&view, terms.iter().copied(), &given)
+    }
+
+    /// Says that all the terms hold in the state.
+    fn all(&mut self, state: &State, terms: impl Iterator<Item = TermId>, given: &[(VarId, TermId)]) -> TermId {
+        let parts = self.machine.read_all(state, terms, given);
         self.machine.terms.and(parts)
     }
 
@@ -97,10 +97,6 @@ impl<'a> Execution<'a> {
 
 /// For one thread, by its location.
 pub fn bad_states(claim: &Claim) -> FxHashMap<Option<LocationId>, Vec<TermId>> {
-    let mut bad = FxHashMap::<_, Vec<_>>::default();
-    let Claim::Unreachable(patterns) = claim else { return bad };
-    for pattern in patterns.iter().filter(|pattern| pattern.threads.len() <= 1) {
-        bad.entry(pattern.threads.first().copied()).or_default().push(pattern.constraint);
-    }
-    bad
+    let patterns = claim.patterns().iter().filter(|pattern| pattern.threads.len() <= 1);
+    grouped(patterns.map(|pattern| (pattern.threads.first().copied(), pattern.constraint)))
 }

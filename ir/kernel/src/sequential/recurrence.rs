@@ -8,15 +8,14 @@ use tribunal_logic::machine::State;
 
 use super::Execution;
 use crate::run::goes_round;
-use crate::{Failure, named, rejected, require};
+use crate::{Result, named, rejected, require};
 
-pub fn execute<'a>(task: &'a Task, proof: &'a Recurrence) -> Result<Execution<'a>, Failure> {
+pub fn execute<'a>(task: &'a Task, proof: &'a Recurrence) -> Result<Execution<'a>> {
     let (Recurrence { trace, loop_start, terms, set }, model) = (proof, &task.model);
     let Claim::Terminates(places) = &task.property.claim else {
         return Err(rejected("a recurrent set refutes only termination"));
     };
-    let (stem, cycle) =
-        trace.steps.split_at_checked(*loop_start).ok_or_else(|| rejected("the loop starts too late"))?;
+    let (stem, cycle) = trace.steps.split_at_checked(*loop_start).ok_or(rejected("the loop starts too late"))?;
     require(terms.contains(*set) && *terms.sort(*set) == Sort::Bool, "the set is no formula")?;
     let (mut run, interpreter) = (Execution::new(task, terms)?, Interpreter::new(model));
     let replay = || {
@@ -34,7 +33,7 @@ pub fn execute<'a>(task: &'a Task, proof: &'a Recurrence) -> Result<Execution<'a
     let values = run.machine.forget(&mut state, &variables);
     state.stack[0] = at;
     let inside = run.machine.read(&state, set, &[]);
-    let reached = fixed(&mut run, &state, &values, first.globals.iter().chain(&frame.locals));
+    let reached = fixed(&mut run, &state, &values, &[&first.globals[..], &frame.locals].concat());
     run.demand(&reached, inside, || "the run does not reach the set".into());
     run.assume(&mut state, inside);
     for step in cycle {
@@ -52,12 +51,7 @@ pub fn execute<'a>(task: &'a Task, proof: &'a Recurrence) -> Result<Execution<'a
 }
 
 /// The part of the state in which the symbols have these values.
-fn fixed<'v>(
-    run: &mut Execution,
-    state: &State,
-    symbols: &[TermId],
-    values: impl IntoIterator<Item = &'v Value>,
-) -> State {
+fn fixed(run: &mut Execution, state: &State, symbols: &[TermId], values: &[Value]) -> State {
     let (terms, mut state) = (&mut run.machine.terms, state.clone());
     for (symbol, value) in symbols.iter().zip(values) {
         let value = terms.constant(value.clone());

@@ -1,16 +1,17 @@
 //! What a top frame can do, found by running the interpreter on a stack of that frame alone.
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_core::evidence::Sequent;
 use tribunal_core::interpreter::{Frame, Interpreter, State};
 use tribunal_core::{
-    Action, Id, LocationId, LocationKind, Model, ProcedureId, Rule, RuleId, Scope, Sort, Table, Task, TermId, Terms,
-    ThreadId, Value, VarId,
+    Action, Id, LocationId, Model, ProcedureId, Rule, RuleId, Scope, Set, Sort, Table, Task, TermId, Terms, ThreadId,
+    Value, VarId,
 };
 
 use crate::modal::Act;
 use crate::sequential::bad_states;
-use crate::{Failure, Set, rejected};
+use crate::{Result, require, require_modelled, undecided};
 
 /// A location and the number of a list of locals.
 type Top = (LocationId, u32);
@@ -24,10 +25,8 @@ pub struct Next {
 pub enum Change {
     /// With no frame, the thread has ended.
     Goto(Option<Top>),
-    Call {
-        caller: Top,
-        callee: Top,
-    },
+    /// The caller, and the callee.
+    Call(Top, Top),
     Return(Returned),
 }
 
@@ -44,36 +43,30 @@ pub struct Frames<'a> {
     stores: Set<Vec<Value>>,
     /// The stores known to fit a procedure's locals, or with `None` the globals.
     fitting: FxHashSet<(u32, Option<ProcedureId>)>,
-    may_return: Table<LocationId, bool>,
+    pub may_return: Table<LocationId, bool>,
     bad: FxHashMap<Option<LocationId>, Vec<TermId>>,
 }
 
 impl<'a> Frames<'a> {
-    pub fn new(task: &'a Task, stores: &[Vec<Value>]) -> Result<Frames<'a>, Failure> {
+    pub fn new(task: &'a Task, stores: &[Vec<Value>]) -> Result<Frames<'a>> {
         let model = &task.model;
-        if !model.is_sequential() {
-            return Err(rejected("sequents need a model with one thread, one mover in each rule and no spawning"));
-        }
-        let (mut may_return, mut has_calls) = (model.locations.map(|_| false), false);
+        require(model.is_sequential(), "sequents need one thread, one mover in each rule and no spawning")?;
+        let (mut may_return, bad) = (model.locations.map(|_| false), bad_states(&task.property.claim));
         for mover in model.rules.values().flat_map(|rule| &rule.movers) {
             may_return[mover.at] |= matches!(mover.action, Action::Return { .. });
-            has_calls |= matches!(mover.action, Action::Call { .. });
         }
         let terms = model.rules.values().flat_map(Rule::terms).chain(task.property.claim.terms());
-        if has_calls && model.terms.reads(terms).iter().any(|(scope, _)| matches!(scope, Scope::Thread(_))) {
-            return Err(Failure::Undecided("a term may read a local below the top frame".into()));
+        if model.has_calls() && model.terms.reads(terms).iter().any(|(scope, _)| matches!(scope, Scope::Thread(_))) {
+            return Err(undecided("a term may read a local below the top frame"));
         }
-        let bad = bad_states(&task.property.claim);
         let distinct: Set<_> = stores.iter().cloned().collect();
-        if distinct.len() != stores.len() {
-            return Err(rejected("it lists a store twice"));
-        }
+        require(distinct.len() == stores.len(), "it lists a store twice")?;
         let (interpreter, fitting) = (Interpreter::new(model), FxHashSet::default());
         // The interpreter would place a name against those of the top frame, and not a caller's or an event's.
         let free = interpreter.free_variables().into_iter().map(|(_, var)| var);
         let mut picked = model.rules.values().flat_map(|rule| rule.choices.iter().copied()).chain(free);
         if picked.any(|var| model.terms.variable(var).sort == Sort::Name) {
-            return Err(Failure::Undecided("sequents are checked only for a model that picks no name".into()));
+            return Err(undecided("sequents are checked only for a model that picks no name"));
         }
         Ok(Frames { model, interpreter, stores: distinct, fitting, may_return, bad })
     }
@@ -99,11 +92,7 @@ impl<'a> Frames<'a> {
             }
             self.are_members(values, vars) && self.fitting.insert((store, owner))
         });
-        fit && !matches!(location.kind, LocationKind::Waiting(_))
-    }
-
-    pub fn may_return(&self, location: LocationId) -> bool {
-        self.may_return[location]
+        fit && model.call_site(sequent.location).is_none()
     }
 
     fn state(&self, globals: u32, top: Option<Top>) -> State {
@@ -112,34 +101,29 @@ impl<'a> Frames<'a> {
     }
 
     fn split(&mut self, state: State) -> (u32, Vec<Top>) {
-        let frames =
-            state.threads.into_values().flatten().map(|frame| (frame.location, self.number(frame.locals))).collect();
+        let frames = state.threads.into_values().flatten().map(|it| (it.location, self.number(it.locals))).collect();
         (self.number(state.globals), frames)
     }
 
-    pub fn initial(&mut self) -> Result<Vec<(u32, Option<Top>)>, Failure> {
+    pub fn initial(&mut self) -> Result<Vec<(u32, Option<Top>)>> {
         let states = self.interpreter.initial_states()?.into_iter().map(|(_, state)| self.split(state));
         Ok(states.map(|(globals, mut frames)| (globals, frames.pop())).collect())
     }
 
-    pub fn holds(&self, globals: u32, top: Option<Top>, term: TermId) -> Result<bool, Failure> {
+    pub fn holds(&self, globals: u32, top: Option<Top>, term: TermId) -> Result<bool> {
         Ok(self.interpreter.holds(&self.state(globals, top), &[ThreadId::new(0)], term)?)
     }
 
-    pub fn require_good(&self, globals: u32, top: Option<Top>) -> Result<(), Failure> {
+    pub fn require_good(&self, globals: u32, top: Option<Top>) -> Result {
         let location = top.map(|(location, _)| location);
-        if let Some(LocationKind::Cut(reason)) = location.map(|location| &self.model.locations[location].kind) {
-            return Err(rejected(format!("a run leaves what is modelled: {reason}")));
-        }
+        require_modelled(location.and_then(|location| self.model.cut_reason(location)))?;
         for constraint in [None, location].iter().filter_map(|place| self.bad.get(place)).flatten() {
-            if self.holds(globals, top, *constraint)? {
-                return Err(rejected("the state violates the property"));
-            }
+            require(!self.holds(globals, top, *constraint)?, "the state violates the property")?;
         }
         Ok(())
     }
 
-    pub fn successors(&mut self, sequent: Sequent) -> Result<Vec<Next>, Failure> {
+    pub fn successors(&mut self, sequent: Sequent) -> Result<Vec<Next>> {
         let rules = self.interpreter.rules_at(sequent.location);
         if let Some(found) = rules.iter().map(|rule| self.without_data(*rule, sequent)).collect() {
             return Ok(found);
@@ -151,11 +135,10 @@ impl<'a> Frames<'a> {
             let change = match (&self.model.rules[step.rule].movers[0].action, &frames[..]) {
                 (Action::Return { results, exceptional }, _) => {
                     let values = results.iter().map(|term| self.interpreter.eval_at_step(&before, &step, *term));
-                    let values =
-                        values.collect::<Result<_, _>>().map_err(|refusal| Failure::Undecided(refusal.to_string()))?;
+                    let values = values.map(|value| value.map_err(|why| undecided(why.to_string()))).try_collect()?;
                     Change::Return(Returned { exceptional: *exceptional, results: self.number(values) })
                 }
-                (_, &[caller, callee]) => Change::Call { caller, callee },
+                (_, &[caller, callee]) => Change::Call(caller, callee),
                 _ => Change::Goto(frames.first().copied()),
             };
             found.push(Next { rule: step.rule, globals, change });
@@ -173,9 +156,8 @@ impl<'a> Frames<'a> {
         let change = match &rule.movers[0].action {
             Action::Goto(target) => Change::Goto(Some((*target, sequent.locals))),
             Action::Call { site, .. } => {
-                let callee =
-                    Some(&model.procedures[model.call_site(*site)?.callee]).filter(|it| it.locals.is_empty())?;
-                Change::Call { caller: (*site, sequent.locals), callee: (callee.entry, empty()?) }
+                let callee = Some(model.callee(*site)).filter(|it| it.locals.is_empty())?;
+                Change::Call((*site, sequent.locals), (callee.entry, empty()?))
             }
             Action::Return { results, exceptional } if results.is_empty() => {
                 Change::Return(Returned { exceptional: *exceptional, results: empty()? })
@@ -191,17 +173,15 @@ impl<'a> Frames<'a> {
 
     /// The caller's frame after the return. `None` if the return is disabled.
     pub fn resume(&mut self, (site, locals): Top, returned: Returned) -> Option<Top> {
-        let call = self.model.site(site);
+        let call @ tribunal_core::CallSite { receivers, .. } = self.model.site(site);
         if returned.exceptional {
             return call.handler.map(|handler| (handler, locals));
-        } else if call.receivers.is_empty() {
+        } else if receivers.is_empty() {
             return Some((call.resume, locals));
         }
-        let results =
-            Some(&self.stores[returned.results as usize]).filter(|it| self.are_members(it, &call.receivers))?;
+        let results = Some(&self.stores[returned.results as usize]).filter(|it| self.are_members(it, receivers))?;
         let slots = self.model.procedure_at(site).locals.iter().zip(&self.stores[locals as usize]);
-        let values =
-            slots.map(|(var, kept)| call.receivers.iter().position(|it| it == var).map_or(kept, |at| &results[at]));
+        let values = slots.map(|(var, kept)| receivers.iter().position(|it| it == var).map_or(kept, |at| &results[at]));
         Some((call.resume, self.number(values.cloned().collect())))
     }
 }

@@ -9,29 +9,23 @@ mod sides;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_core::evidence::{Sequent, SequentProof};
-use tribunal_core::{Claim, LocationId, LocationKind, Modal, RuleId, Task};
+use tribunal_core::{Claim, LocationId, Modal, RuleId, Task};
 
 use self::frames::{Change, Frames, Next, Returned};
 use self::sides::{Met, Rules};
 use crate::modal::{Act, Label};
-use crate::{Deadline, Failure, rejected};
+use crate::{Deadline, Failure, Result, rejected, require};
 
-/// How one sequent follows from others.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Inference {
+/// How the sequents follow, told in their order.
+pub enum Note {
+    /// The notes up to the next such are about one sequent.
+    Sequent,
     /// An assumption is false there, so it needs no premise.
-    pub is_impossible: bool,
-    pub premises: Vec<Premise>,
-}
-
-/// What one next state needs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Premise {
-    pub rule: RuleId,
-    /// The lemma for the procedure that the step calls.
-    pub lemma: Option<usize>,
-    /// Positions in the sequent's own lemma: after the step, or after the callee has returned.
-    pub sequents: Vec<usize>,
+    Impossible,
+    /// A next state, by this rule, with the lemma for the procedure that the step calls.
+    Step(RuleId, Option<usize>),
+    /// A position in the sequent's own lemma: after that step, or after its callee has returned.
+    Premise(usize),
 }
 
 /// A way in which a lemma's procedure returns.
@@ -50,52 +44,28 @@ struct Checker<'a> {
     heads: FxHashMap<Sequent, usize>,
     /// The sequents of the lemma at hand, with their positions.
     members: FxHashMap<Sequent, usize>,
-    /// How the sequent at hand follows, if that is asked for.
-    inference: Option<Inference>,
+    reader: &'a mut dyn FnMut(Note),
     deadline: Deadline,
     visits: u64,
 }
 
-/// Checks a proof, and gives the inference for each sequent, in order.
-pub fn sequent_inferences(task: &Task, proof: &SequentProof) -> Result<Vec<Inference>, Failure> {
-    let mut inferences = Vec::new();
-    check(task, proof, Deadline(None), Some(&mut inferences)).map(|()| inferences)
-}
-
-pub fn check(
-    task: &Task,
-    proof: &SequentProof,
-    deadline: Deadline,
-    mut record: Option<&mut Vec<Inference>>,
-) -> Result<(), Failure> {
-    let no_formula = Modal::default();
-    let formula = match &task.property.claim {
-        Claim::Modal(formula) => Some(formula),
-        Claim::Unreachable(_) => None,
-        _ => return Err(rejected("sequents prove only modal formulas and unreachability")),
-    };
+pub fn check(task: &Task, proof: &SequentProof, deadline: Deadline, reader: &mut dyn FnMut(Note)) -> Result {
+    let (formula, no_formula) = (task.property.claim.modal(), Modal::default());
+    let applies = matches!(task.property.claim, Claim::Modal(_) | Claim::Unreachable(_));
+    require(applies, "sequents prove only modal formulas and unreachability")?;
     let heads = proof.lemmas.iter().enumerate().skip(1).filter_map(|(number, lemma)| Some((*lemma.first()?, number)));
-    let mut checker = Checker {
-        task,
-        frames: Frames::new(task, &proof.stores)?,
-        rules: Rules::new(&task.model, formula.unwrap_or(&no_formula), &proof.sides)?,
-        heads: heads.collect(),
-        members: FxHashMap::default(),
-        inference: None,
-        deadline,
-        visits: 0,
-    };
+    let (frames, members) = (Frames::new(task, &proof.stores)?, FxHashMap::default());
+    let rules = Rules::new(&task.model, formula.unwrap_or(&no_formula), &proof.sides)?;
+    let mut checker = Checker { task, frames, rules, heads: heads.collect(), members, reader, deadline, visits: 0 };
     let exits: Vec<_> = proof.lemmas.iter().map(|lemma| checker.exits(lemma)).try_collect()?;
-    if proof.lemmas.is_empty() {
-        return Err(rejected("it has no lemma"));
-    }
+    require(!proof.lemmas.is_empty(), "it has no lemma")?;
     for (number, lemma) in proof.lemmas.iter().enumerate() {
         checker.members = lemma.iter().copied().zip(0..).collect();
         if number == 0 {
             checker.initial(formula)?;
         }
         for (position, sequent) in lemma.iter().enumerate() {
-            checker.inference = record.is_some().then(Inference::default);
+            (checker.reader)(Note::Sequent);
             checker.sequent(*sequent, number == 0, &exits).map_err(|failure| match failure {
                 Failure::Rejected(reason) => {
                     let at = &task.model.locations[sequent.location].name;
@@ -103,29 +73,26 @@ pub fn check(
                 }
                 undecided => undecided,
             })?;
-            record.iter_mut().for_each(|record| record.extend(checker.inference.take()));
         }
     }
     Ok(())
 }
 
 impl Checker<'_> {
-    fn keep_time(&mut self) -> Result<(), Failure> {
+    fn keep_time(&mut self) -> Result {
         self.visits += 1;
         if self.visits.is_multiple_of(256) { self.deadline.left().map(drop) } else { Ok(()) }
     }
 
     /// Also checks that the lemma's sequents are well formed.
-    fn exits(&mut self, lemma: &[Sequent]) -> Result<Vec<Exit>, Failure> {
+    fn exits(&mut self, lemma: &[Sequent]) -> Result<Vec<Exit>> {
         let mut exits = Vec::new();
         for &sequent in lemma {
             self.keep_time()?;
-            if !self.frames.fits(sequent) || !self.rules.has(sequent.sides) {
-                return Err(rejected("a sequent does not fit the model"));
-            }
-            if self.frames.may_return(sequent.location)
-                && let Met::Boxes(boxes) =
-                    self.meet(sequent.globals, Some((sequent.location, sequent.locals)), sequent.sides)?
+            let Sequent { location, globals, locals, sides } = sequent;
+            require(self.frames.fits(sequent) && self.rules.has(sides), "a sequent does not fit the model")?;
+            if self.frames.may_return[location]
+                && let Met::Boxes(boxes) = self.meet(globals, Some((location, locals)), sides)?
             {
                 for Next { globals, change, .. } in self.frames.successors(sequent)? {
                     if let Change::Return(returned) = change {
@@ -137,13 +104,10 @@ impl Checker<'_> {
         Ok(if exits.len() > 1 { exits.into_iter().unique().collect() } else { exits })
     }
 
-    fn initial(&mut self, formula: Option<&Modal>) -> Result<(), Failure> {
-        let has_cut = self.task.model.locations.values().any(|location| matches!(location.kind, LocationKind::Cut(_)));
+    fn initial(&mut self, formula: Option<&Modal>) -> Result {
         // A goal is silent on some runs, and no run may reach a cut.
-        let goals = formula
-            .map(|formula| Some(formula.root()))
-            .into_iter()
-            .chain((has_cut || formula.is_none()).then_some(None));
+        let safety = (!self.task.model.cuts().is_empty() || formula.is_none()).then_some(None);
+        let goals = formula.map(|formula| Some(formula.root())).into_iter().chain(safety);
         let sides = goals.map(|goal| self.rules.initial(goal)).collect_vec();
         for (globals, frame) in self.frames.initial()? {
             self.require(globals, frame, &sides).map_err(|_| rejected("it leaves out an initial state"))?;
@@ -151,13 +115,12 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn meet(&mut self, globals: u32, frame: Option<(LocationId, u32)>, sides: u32) -> Result<Met, Failure> {
-        let frames = &self.frames;
-        self.rules.meet(sides, |term| frames.holds(globals, frame, term))
+    fn meet(&mut self, globals: u32, frame: Option<(LocationId, u32)>, sides: u32) -> Result<Met> {
+        self.rules.meet(sides, |term| self.frames.holds(globals, frame, term))
     }
 
     /// The boxes that are left once the state itself is known to be good, unless it is impossible.
-    fn state(&mut self, globals: u32, frame: Option<(LocationId, u32)>, sides: u32) -> Result<Option<usize>, Failure> {
+    fn state(&mut self, globals: u32, frame: Option<(LocationId, u32)>, sides: u32) -> Result<Option<usize>> {
         match self.meet(globals, frame, sides)? {
             Met::Impossible => Ok(None),
             Met::False => Err(rejected("the goal is false")),
@@ -165,10 +128,10 @@ impl Checker<'_> {
         }
     }
 
-    fn sequent(&mut self, sequent: Sequent, is_outermost: bool, exits: &[Vec<Exit>]) -> Result<(), Failure> {
+    fn sequent(&mut self, sequent: Sequent, is_outermost: bool, exits: &[Vec<Exit>]) -> Result {
         self.keep_time()?;
         let Some(boxes) = self.state(sequent.globals, Some((sequent.location, sequent.locals)), sequent.sides)? else {
-            self.inference.iter_mut().for_each(|inference| inference.is_impossible = true);
+            (self.reader)(Note::Impossible);
             return Ok(());
         };
         if self.rules.asks_nothing(boxes) {
@@ -181,15 +144,15 @@ impl Checker<'_> {
                 Change::Return(returned) if is_outermost => (self.frames.act(returned), None),
                 // Each caller answers for what follows.
                 Change::Return(_) => {
-                    self.note(rule, None);
+                    (self.reader)(Note::Step(rule, None));
                     continue;
                 }
-                Change::Call { caller, callee: (location, locals) } => {
+                Change::Call(caller, (location, locals)) => {
                     let label = Label { act: Act::Call, from, to: self.rules.group(location) };
                     for &(sides, waiting) in self.rules.call(boxes, label).iter() {
                         let lemma = self.heads.get(&Sequent { location, globals, locals, sides }).copied();
                         let lemma = lemma.ok_or_else(|| self.missing("no lemma is about the call of", location))?;
-                        self.note(rule, Some(lemma));
+                        (self.reader)(Note::Step(rule, Some(lemma)));
                         exits[lemma].iter().try_for_each(|exit| self.resume(caller, waiting, exit))?;
                     }
                     continue;
@@ -197,13 +160,13 @@ impl Checker<'_> {
             };
             let label = Label { act, from, to: frame.and_then(|(location, _)| self.rules.group(location)) };
             let sides = self.rules.step(boxes, label, frame.is_none());
-            self.note(rule, None);
+            (self.reader)(Note::Step(rule, None));
             self.require(globals, frame, &sides)?;
         }
         Ok(())
     }
 
-    fn resume(&mut self, caller: (LocationId, u32), waiting: usize, exit: &Exit) -> Result<(), Failure> {
+    fn resume(&mut self, caller: (LocationId, u32), waiting: usize, exit: &Exit) -> Result {
         self.keep_time()?;
         let Some(frame) = self.frames.resume(caller, exit.returned) else { return Ok(()) };
         let label = Label { act: self.frames.act(exit.returned), from: exit.from, to: self.rules.group(caller.0) };
@@ -212,7 +175,7 @@ impl Checker<'_> {
     }
 
     /// A state in which the thread has ended has no next state, and so needs no sequent.
-    fn require(&mut self, globals: u32, frame: Option<(LocationId, u32)>, sides: &[u32]) -> Result<(), Failure> {
+    fn require(&mut self, globals: u32, frame: Option<(LocationId, u32)>, sides: &[u32]) -> Result {
         for &sides in sides {
             let Some((location, locals)) = frame else {
                 self.state(globals, None, sides)?;
@@ -220,16 +183,9 @@ impl Checker<'_> {
             };
             let position = self.members.get(&Sequent { location, globals, locals, sides });
             let position = *position.ok_or_else(|| self.missing("no sequent covers the next state in", location))?;
-            let premise = self.inference.as_mut().and_then(|inference| inference.premises.last_mut());
-            premise.into_iter().for_each(|premise| premise.sequents.push(position));
+            (self.reader)(Note::Premise(position));
         }
         Ok(())
-    }
-
-    fn note(&mut self, rule: RuleId, lemma: Option<usize>) {
-        if let Some(inference) = &mut self.inference {
-            inference.premises.push(Premise { rule, lemma, sequents: Vec::new() });
-        }
     }
 
     fn missing(&self, problem: &str, location: LocationId) -> Failure {

@@ -7,10 +7,10 @@ use std::rc::Rc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tribunal_core::evidence::{Duty, Sides};
-use tribunal_core::{LocationId, Modal, ModalNode, Model, TermId, Terms};
+use tribunal_core::{LocationId, Modal, ModalNode, Model, Set, TermId, Terms};
 
 use crate::modal::{Duties, Label, Logic, Sequel, demand};
-use crate::{Failure, Set, rejected};
+use crate::{Result, require};
 
 #[derive(Clone, Copy)]
 pub enum Met {
@@ -61,15 +61,13 @@ fn duties(listed: &[Duty]) -> Duties {
 }
 
 impl<'a> Rules<'a> {
-    pub fn new(model: &Model, formula: &'a Modal, sides: &[Sides]) -> Result<Rules<'a>, Failure> {
+    pub fn new(model: &Model, formula: &'a Modal, sides: &[Sides]) -> Result<Rules<'a>> {
         let is_well_formed = |sides: &Sides| {
             let exists = |duty: &Duty| (duty.node as usize) < formula.nodes.len() && duty.scope <= sides.depth;
             sides.assumed.iter().chain(&sides.goal).all(exists) && sides.depth < u32::MAX
         };
         let distinct: Set<_> = sides.iter().filter(|sides| is_well_formed(sides)).cloned().collect();
-        if distinct.len() != sides.len() {
-            return Err(rejected("the formulas of a sequent are ill formed, or are listed twice"));
-        }
+        require(distinct.len() == sides.len(), "the formulas of a sequent are ill formed, or are listed twice")?;
         let is_constant = formula.nodes.iter().all(|node| match node {
             ModalNode::Atom(term) | ModalNode::Implies(term, _) => [Terms::TRUE, Terms::FALSE].contains(term),
             ModalNode::And(_) | ModalNode::Box { .. } => true,
@@ -98,7 +96,7 @@ impl<'a> Rules<'a> {
         self.number(&assumed, goal.map(|root| (root, 0)), 1)
     }
 
-    pub fn meet(&mut self, number: u32, holds: impl Fn(TermId) -> Result<bool, Failure>) -> Result<Met, Failure> {
+    pub fn meet(&mut self, number: u32, holds: impl Fn(TermId) -> Result<bool>) -> Result<Met> {
         if let Some(met) = self.met.as_ref().and_then(|met| met.get(&number)) {
             return Ok(*met);
         }
@@ -154,11 +152,8 @@ impl<'a> Rules<'a> {
             let used = assumed.next.values().copied().chain(entering.map(|(_, scope)| scope));
             let scopes = BTreeSet::from_iter(used.chain([0, depth + 1])).into_iter().collect_vec();
             let rank = |(node, scope): (usize, usize)| (node, scopes.partition_point(|lower| *lower < scope));
-            let sides = self.number(
-                &assumed.next.clone().into_iter().map(rank).collect(),
-                entering.map(rank),
-                scopes.len() - 1,
-            );
+            let inner = assumed.next.clone().into_iter().map(rank).collect();
+            let sides = self.number(&inner, entering.map(rank), scopes.len() - 1);
             (sides, self.waiting.insert_full(Waiting { assumed: assumed.on_return.clone(), goal, depth, scopes }).0)
         });
         let entries = entries.collect();
@@ -166,15 +161,13 @@ impl<'a> Rules<'a> {
     }
 
     /// For a return to a caller.
-    pub fn resume(&mut self, boxes: usize, label: Label, waiting: usize) -> Result<Rc<[u32]>, Failure> {
+    pub fn resume(&mut self, boxes: usize, label: Label, waiting: usize) -> Result<Rc<[u32]>> {
         let key = (boxes, label, waiting);
         if let Some(known) = self.returns.get(&key) {
             return Ok(known.clone());
         }
         let (caller, own_depth) = (&self.waiting[waiting], self.boxes[boxes].depth);
-        if own_depth + 1 != caller.scopes.len() {
-            return Err(rejected("a lemma returns from another frame than it enters"));
-        }
+        require(own_depth + 1 == caller.scopes.len(), "a lemma returns from another frame than it enters")?;
         let (inner, goals) = self.after(boxes, &key.1, own_depth - 1);
         let (mut assumed, depth) = (caller.assumed.clone(), caller.depth);
         inner.next.into_iter().for_each(|(node, scope)| demand(&mut assumed, node, caller.scopes[scope]));

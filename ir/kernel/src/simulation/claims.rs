@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tribunal_core::{
-    Action, Claim, Location, LocationId, LocationKind, LtlNode, Op, Pattern, Rule, Scope, TermId, Terms,
+    Action, Claim, Fairness, LocationId, LocationKind, LtlNode, Op, Pattern, Rule, Scope, TermId, Terms,
 };
+use tribunal_ground::formula::{Signed, is_least, ways};
 use tribunal_logic::step::decreases;
 
 use super::relation::Pair;
-use super::steps::places;
 use super::window::{Choices, GLOBALS, Window};
 use super::{Checker, Ghost, INPUT, Key, LOST, OUTPUT, Result, beyond};
 
@@ -65,7 +65,7 @@ impl<'a> Checker<'a> {
     /// Sets the ghosts after a step, and says that the step is part of a run that counts.
     pub fn watch(&mut self, before: &Pair, rule: &Rule, choices: &Choices, after: &mut Window) -> Result<TermId> {
         let (goes_on, places) = match self.monitored() {
-            Some(Claim::Modal(formula)) => return self.watch_modal(formula, before, rule, choices, after),
+            Some(Claim::Modal(_)) => return self.watch_modal(before, rule, choices, after),
             Some(Claim::Delta { .. }) => (self.misses_goal(&before[INPUT])?, before[OUTPUT].tops().collect()),
             Some(Claim::Ltl { .. } | Claim::Never(_)) => {
                 let duties = &self.certificate.duties;
@@ -86,7 +86,7 @@ impl<'a> Checker<'a> {
         Ok(self.terms.and(parts))
     }
 
-    pub fn check_claim(&mut self) -> Result<()> {
+    pub fn check_claim(&mut self) -> Result {
         let (model, nobody) = (self.sides[INPUT].model, Window::default());
         let Some(claim) = self.monitored() else { return self.check_same_claim() };
         if !self.roots().iter().all(|root| self.certificate.duties.contains_key(root)) {
@@ -136,7 +136,7 @@ impl<'a> Checker<'a> {
         Ok(bad)
     }
 
-    fn require_bad(&mut self, output: &Window, mut bad: Vec<TermId>) -> Result<()> {
+    fn require_bad(&mut self, output: &Window, mut bad: Vec<TermId>) -> Result {
         let found = self.bad_in_output(output, &output.tops().collect_vec())?;
         let same: FxHashSet<_> = found.iter().collect();
         bad.retain(|condition| !same.contains(condition));
@@ -144,11 +144,8 @@ impl<'a> Checker<'a> {
         self.require(&[bad], found, || "a violation is lost".into())
     }
 
-    fn check_patterns(&mut self, patterns: &[Pattern]) -> Result<()> {
-        let locations = self.sides[INPUT].model.locations.iter();
-        let cuts = locations.filter(|(_, location)| matches!(location.kind, LocationKind::Cut(_)));
-        let cuts = cuts.map(|(at, _)| Pattern { threads: vec![at], constraint: Terms::TRUE }).collect_vec();
-        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    fn check_patterns(&mut self, patterns: &[Pattern]) -> Result {
+        let (cuts, mut groups) = (self.sides[INPUT].model.cuts(), BTreeMap::<_, Vec<_>>::new());
         for pattern in patterns.iter().chain(&cuts) {
             for (stacks, threads) in self.placings(&pattern.threads, None) {
                 groups.entry(stacks).or_default().push((pattern, threads));
@@ -168,7 +165,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Both claims say the same of runs that look alike and end alike.
-    fn check_same_claim(&mut self) -> Result<()> {
+    fn check_same_claim(&mut self) -> Result {
         let [(mut input, atoms), (output, copies)] = self.claims.map(|claim| {
             let mut claim = claim.clone();
             if let Claim::Delta { goal, lemmas } = &mut claim {
@@ -178,12 +175,11 @@ impl<'a> Checker<'a> {
             let atoms = claim.terms_mut().into_iter().map(|term| std::mem::replace(term, Terms::TRUE)).collect_vec();
             (claim, atoms)
         });
-        for constraint in if let Claim::Fair { constraints, .. } = &mut input { &mut constraints[..] } else { &mut [] }
-        {
-            let (old, origins) = (FxHashSet::from_iter(constraint.rules.drain(..)), self.certificate.origins.iter());
-            constraint
-                .rules
-                .extend(origins.filter(|(_, it)| it.path.first().is_some_and(|id| old.contains(id))).map(|it| it.0));
+        if let Claim::Fair { constraints, .. } = &mut input {
+            for Fairness { rules, .. } in constraints {
+                let (old, origins) = (FxHashSet::from_iter(rules.drain(..)), self.certificate.origins.iter());
+                rules.extend(origins.filter(|it| it.1.path.first().is_some_and(|id| old.contains(id))).map(|it| it.0));
+            }
         }
         let rests = |side: usize, at: &LocationId| self.sides[side].model.locations[*at].kind == LocationKind::End;
         let mut locations = self.certificate.locations.iter();
@@ -192,14 +188,10 @@ impl<'a> Checker<'a> {
         if input != output || matches!(input, Claim::Modal(_)) || !rest_alike {
             return beyond("the properties cannot be compared");
         }
-        let is_cut = |at: &Location| matches!(at.kind, LocationKind::Cut(_));
-        let ([old, new], terms) = (self.sides.each_ref().map(|side| &side.model.locations), &self.terms);
-        let is_away = |part| matches!(terms.op(part), Op::At(_, at) if !is_cut(&new[*at]));
-        let has_new_cuts = new.values().filter(|at| is_cut(at)).count() > old.values().filter(|at| is_cut(at)).count();
-        if matches!(input, Claim::Delta { .. })
-            && has_new_cuts
-            && !copies.iter().flat_map(|it| terms.conjuncts(*it)).any(is_away)
-        {
+        let ([old, new], terms) = (self.sides.each_ref().map(|side| side.model), &self.terms);
+        let is_away = |part| matches!(terms.op(part), Op::At(_, at) if new.cut_reason(*at).is_none());
+        let may_be_at_cut = !copies.iter().flat_map(|it| terms.conjuncts(*it)).any(is_away);
+        if matches!(input, Claim::Delta { .. }) && new.cuts().len() > old.cuts().len() && may_be_at_cut {
             return beyond("the goal may be met at a cut");
         }
         let [input, output] = self.open(&[])?;
@@ -216,7 +208,7 @@ impl<'a> Checker<'a> {
         let mut ways = Vec::new();
         for step in self.certificate.ways.iter().filter(|_| !self.sides[INPUT].has_calls).collect_vec() {
             let rule = &self.sides[INPUT].model.rules[step.rule];
-            let (window, placed) = self.named_at(&step.threads, &places(rule));
+            let (window, placed) = self.named_at(&step.threads, &rule.places());
             let choices =
                 rule.choices.iter().zip(&step.choices).map(|(var, it)| (*var, self.terms.constant(it.clone())));
             let choices = choices.collect();
@@ -249,26 +241,18 @@ impl<'a> Checker<'a> {
             }
         }
         let nodes = if let Claim::Ltl { formula, .. } = self.claims[INPUT] { &formula.nodes[..] } else { &[] };
-        for key @ (node, truth) in (0..nodes.len()).cartesian_product([false, true]) {
-            let is = |operand: usize| now[&(operand, truth)];
-            let ways = match (nodes[node], truth) {
-                (LtlNode::Atom(atom), _) => {
-                    let atom = self.holds(INPUT, &Window::default(), atom)?;
-                    vec![vec![self.terms.equal(atom, Terms::bool(truth))]]
-                }
-                (LtlNode::Not(a), _) => vec![vec![now[&(a, !truth)]]],
-                (LtlNode::Next(a), _) => vec![vec![later((a, truth))]],
-                (LtlNode::And(a, b), true) | (LtlNode::Or(a, b), false) => vec![vec![is(a), is(b)]],
-                (LtlNode::And(a, b), false) | (LtlNode::Or(a, b), true) => vec![vec![is(a)], vec![is(b)]],
-                (LtlNode::Eventually(a), true) | (LtlNode::Always(a), false) => vec![vec![is(a)], vec![later(key)]],
-                (LtlNode::Until(a, b), true) | (LtlNode::Release(a, b), false) => {
-                    vec![vec![is(b)], vec![is(a), later(key)]]
-                }
-                (LtlNode::WeakUntil(a, b), false) => vec![vec![is(a), is(b)], vec![is(b), later(key)]],
-                _ => vec![Vec::new()],
+        let key = |signed: Signed| (signed / 2, signed % 2 == 1);
+        for signed in 0..2 * nodes.len() {
+            let all = |(parts, next): (Vec<_>, Option<_>)| {
+                self.terms.and(parts.into_iter().map(|part| now[&key(part)]).chain(next.map(key).map(later)))
             };
-            let ways = ways.into_iter().map(|parts| self.terms.and(parts)).collect_vec();
-            now.insert(key, self.terms.or(ways));
+            let mut options = ways(nodes, signed).into_iter().map(all).collect_vec();
+            if let LtlNode::Atom(atom) = nodes[signed / 2] {
+                let holds = self.holds(INPUT, &Window::default(), atom)?;
+                options = vec![self.terms.equal(holds, Terms::bool(key(signed).1))];
+            }
+            options.push(Terms::bool(is_least(nodes, signed) == Some(false)));
+            now.insert(key(signed), self.terms.or(options));
         }
         now.insert(LOST, Terms::FALSE);
         now.retain(|key, _| next.contains_key(key));
@@ -283,7 +267,7 @@ impl<'a> Checker<'a> {
     }
 
     /// A run that stops short of a delta's goal is bad in the output.
-    fn check_ends(&mut self) -> Result<()> {
+    fn check_ends(&mut self) -> Result {
         let mut rules = self.sides[INPUT].model.rules.values();
         let can_end = rules.any(|rule| !matches!(rule.movers[0].action, Action::Goto(_)));
         let stacks = self.certificate.locations.keys().map(|at| vec![*at]).chain(can_end.then(Vec::new));

@@ -7,12 +7,9 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_core::evidence::Step;
 use tribunal_core::interpreter::{Frame, Interpreter, Refusal, State};
-use tribunal_core::{
-    Claim, Id, LocationId, LocationKind, Model, Op, Rule, Scope, Sort, Task, TermId, ThreadId, Value, VarId,
-};
+use tribunal_core::{Claim, Id, LocationId, Model, Op, Rule, Sort, Task, TermId, ThreadId, Value, VarId};
 
-use super::steps::places;
-use super::{Counted, Result, beyond, has_calls};
+use super::{Counted, Result, beyond};
 use crate::{Deadline, require};
 
 /// A number for each counter, other than zero.
@@ -26,28 +23,26 @@ struct Census<'a> {
     at: FxHashMap<LocationId, Vec<&'a Frame>>,
 }
 
-pub fn check(input: &Task, output: &Task, named: &[ThreadId], counted: &[Counted], deadline: Deadline) -> Result<()> {
+pub fn check(input: &Task, output: &Task, named: &[ThreadId], counted: &[Counted], deadline: Deadline) -> Result {
     let (Claim::Unreachable(patterns), Claim::Unreachable(found)) = (&input.property.claim, &output.property.claim)
     else {
         return beyond("only unreachability is counted");
     };
     let (model, net) = (&input.model, &output.model);
     let roots = model.rules.values().flat_map(Rule::terms).chain(patterns.iter().map(|bad| bad.constraint));
-    let is_counted =
-        |term| matches!(model.terms.op(term), Op::At(it, _) | Op::Var(Scope::Thread(it), _) if !named.contains(it));
+    let is_counted = |term| model.terms.op(term).thread().is_some_and(|thread| !named.contains(&thread));
     let interpreter = Interpreter::new(model);
     let chosen = model.rules.values().flat_map(|rule| rule.choices.iter().copied());
     let mut inputs = chosen.chain(interpreter.free_variables().into_iter().map(|(_, var)| var));
-    if has_calls(model)
+    if model.has_calls()
         || model.terms.subterms(roots).into_iter().any(is_counted)
         || inputs.any(|var| model.terms.variable(var).sort.size().is_none())
-        || model.locations.values().any(|location| matches!(location.kind, LocationKind::Cut(_)))
+        || !model.cuts().is_empty()
     {
         return beyond("these threads cannot be counted");
     }
-    let mut census =
-        Census { model, named, shared: Default::default(), threads: Default::default(), at: Default::default() };
-    let mut start = Tokens::new();
+    let (shared, threads, at) = Default::default();
+    let (mut census, mut start) = (Census { model, named, shared, threads, at }, Tokens::new());
     for (&counter, token) in net.globals.iter().zip(counted) {
         match token {
             Counted::Start => drop(start.insert(counter, 1)),
@@ -71,7 +66,7 @@ pub fn check(input: &Task, output: &Task, named: &[ThreadId], counted: &[Counted
         let sorts = rule.choices.iter().map(|var| &model.terms.variable(*var).sort);
         let values = sorts.map(|sort| (0..sort.size().unwrap_or(0)).map(|position| sort.member(position)));
         let fault = format!("the step {} is lost", crate::named::rule(model, id));
-        let situations = census.situations(&places(rule)).into_iter();
+        let situations = census.situations(&rule.places()).into_iter();
         for ((mut state, threads, taken), choices) in situations.cartesian_product(values.multi_cartesian_product()) {
             deadline.left()?;
             match interpreter.step(&mut state, &Step { rule: id, threads, choices }) {

@@ -59,14 +59,8 @@ impl Checker<'_> {
     }
 
     /// Sets the ghosts after a step, and says that no assumption fails before it.
-    pub fn watch_modal(
-        &mut self,
-        formula: &Modal,
-        before: &Pair,
-        rule: &Rule,
-        choices: &Choices,
-        after: &mut Window,
-    ) -> Result<TermId> {
+    pub fn watch_modal(&mut self, before: &Pair, rule: &Rule, choices: &Choices, after: &mut Window) -> Result<TermId> {
+        let formula = self.claims[INPUT].modal().expect("the claim is modal");
         let (certificate, mover, stack) = (self.certificate, &rule.movers[0], &before[INPUT].stacks[0]);
         let Some(depth_var) = certificate.depth else { return beyond("the monitor has no depth") };
         let (boxes, [_, is_impossible]) = self.meet(formula)?;
@@ -86,9 +80,7 @@ impl Checker<'_> {
         let mut acts = vec![(act.clone(), Terms::TRUE)];
         if let (Act::Return { exceptional, .. }, [result, ..]) = (&act, mover.action.terms()) {
             let result = self.read(INPUT, &before[INPUT], choices, &[*result])?[0];
-            for wanted in
-                self.results.iter().copied().filter(|it| it.sort().carrier() == *self.terms.sort(result)).collect_vec()
-            {
+            for wanted in formula.results().unique().filter(|it| it.sort() == *self.terms.sort(result)).collect_vec() {
                 let value = self.terms.constant(wanted.clone());
                 let act = Act::Return { exceptional: *exceptional, result: Some(wanted.clone()) };
                 acts.push((act, self.terms.equal(result, value)));
@@ -127,7 +119,7 @@ impl Checker<'_> {
     }
 }
 
-fn keep(after: &mut Window, ghosts: &BTreeMap<Key, Ghost>, mut duties: Duties, zero: TermId) -> Result<()> {
+fn keep(after: &mut Window, ghosts: &BTreeMap<Key, Ghost>, mut duties: Duties, zero: TermId) -> Result {
     let mut is_whole = true;
     for (key, ghost) in ghosts {
         let [is_due, scope] = duties.remove(key).unwrap_or([Terms::FALSE, zero]);

@@ -22,16 +22,13 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_core::{
-    Action, Claim, EventKind, LocationId, LocationKind, ModalNode, Model, ProcedureId, RuleId, Table, Task, TermId,
-    Terms, ThreadId, Value, VarId, validate_task,
+    Claim, LocationId, Model, ProcedureId, RuleId, Slots, Table, Task, TermId, Terms, ThreadId, VarId,
 };
-use tribunal_logic::solver::Solvers;
+use tribunal_ground::positions;
 
 pub use self::certificate::{Certificate, Counted, Ghost, Key, LOST, Numbering, Origin, Partner, Simulation};
 use crate::modal::Logic;
-use crate::{Accepted, Advisor, Deadline, Failure, Judge, Obligation, rejected};
-
-type Result<T> = std::result::Result<T, Failure>;
+use crate::{Accepted, Advisor, Deadline, Failure, Judge, Obligation, Panel, Result, grouped, rejected};
 
 const INPUT: usize = 0;
 const OUTPUT: usize = 1;
@@ -39,12 +36,20 @@ const OUTPUT: usize = 1;
 /// Rules of the input in a row, the threads that take them, and where the output's movers are.
 type Question = (Vec<RuleId>, Vec<ThreadId>, Vec<LocationId>);
 
+type Vars = FxHashSet<VarId>;
+
 struct Side<'a> {
     model: &'a Model,
     /// The input's include the ghosts.
-    globals: FxHashSet<VarId>,
-    locals: FxHashSet<(ProcedureId, VarId)>,
+    globals: Vars,
+    slots: Slots,
     has_calls: bool,
+}
+
+impl Side<'_> {
+    fn has(&self, procedure: ProcedureId, local: VarId) -> bool {
+        self.slots.contains_key(&(Some(procedure), local))
+    }
 }
 
 struct Checker<'a> {
@@ -59,8 +64,8 @@ struct Checker<'a> {
     /// Whether the input has one thread, which takes every step.
     is_alone: bool,
     /// The input's locals, and those among them that a named thread has alike in both models.
-    locals: FxHashSet<VarId>,
-    shared: FxHashSet<VarId>,
+    locals: Vars,
+    shared: Vars,
     /// For a variable of the input, those of the output with other ids that equal it.
     renamed: FxHashMap<VarId, Vec<VarId>>,
     /// For a global, the invariants that read it.
@@ -68,16 +73,14 @@ struct Checker<'a> {
     rules_at: Table<LocationId, Vec<RuleId>>,
     /// For a location of the input, those of the output that stand for a thread there.
     copies: Table<LocationId, Vec<LocationId>>,
-    positions: Table<LocationId, usize>,
-    sizes: Table<ProcedureId, usize>,
+    positions: Table<LocationId, i64>,
+    sizes: Table<ProcedureId, i64>,
     runners: Table<ProcedureId, Vec<ThreadId>>,
     /// For a procedure of the output, where its caller can wait, and `None` if it can be a thread's first.
     callers: Table<ProcedureId, Vec<Option<LocationId>>>,
     answers: FxHashMap<Question, Vec<RuleId>>,
     patterns: FxHashMap<Vec<LocationId>, Vec<TermId>>,
-    /// For a modal formula, its events and the results that they ask for.
     logic: Option<Logic<'a>>,
-    results: Vec<&'a Value>,
 }
 
 /// Accepts only if the input, which has passed the validator, has its property whenever the output has.
@@ -85,12 +88,12 @@ pub fn check_pass(
     input: &Task,
     output: &Task,
     certificate: &Certificate,
-    solvers: &[&dyn Solvers],
+    solvers: Panel,
     time: Option<Duration>,
     advisor: &mut dyn Advisor,
 ) -> Result<Accepted> {
     let deadline = Deadline::after(time);
-    validate_task(output).map_err(|errors| rejected(errors[0].to_string()))?;
+    tribunal_core::validate_task(output).map_err(|errors| rejected(errors[0].to_string()))?;
     if [input, output].iter().any(|task| matches!(task.property.claim, Claim::Terminates(_))) {
         return beyond("no certificate speaks of termination");
     }
@@ -108,15 +111,11 @@ pub fn check_pass(
             judge.prove(advisor, &mut checker.terms, &checker.obligations.into_values().collect_vec())
         }
     }?;
-    Ok(Accepted { solvers: judge.witnesses() })
+    Ok(Accepted { holds: true, solvers: judge.witnesses() })
 }
 
 fn beyond<T>(reason: &str) -> Result<T> {
     Err(Failure::Undecided(reason.into()))
-}
-
-fn has_calls(model: &Model) -> bool {
-    model.rules.values().flat_map(|rule| &rule.movers).any(|mover| matches!(mover.action, Action::Call { .. }))
 }
 
 fn ghosts(certificate: &Simulation) -> impl Iterator<Item = VarId> {
@@ -135,18 +134,11 @@ fn extends(terms: &Terms, base: &Terms) -> bool {
 impl<'a> Checker<'a> {
     fn new(input: &'a Task, output: &'a Task, certificate: &'a Simulation, deadline: Deadline) -> Checker<'a> {
         let (old, new, terms) = (&input.model, &output.model, &certificate.terms);
-        let mut sides = [old, new].map(|model| Side {
-            model,
-            globals: model.globals.iter().copied().collect(),
-            locals: model.procedures.iter().flat_map(|(id, it)| it.locals.iter().map(move |var| (id, *var))).collect(),
-            has_calls: has_calls(model),
-        });
+        let globals = |model: &Model| model.globals.iter().copied().collect();
+        let side = |model| Side { model, globals: globals(model), slots: model.slots(), has_calls: model.has_calls() };
+        let mut sides = [old, new].map(side);
         sides[INPUT].globals.extend(ghosts(certificate));
-        let (mut sizes, mut runners) = (old.procedures.map(|_| 0), old.procedures.map(|_| Vec::new()));
-        let positions = old.locations.map(|location| {
-            sizes[location.procedure] += 1;
-            sizes[location.procedure] - 1
-        });
+        let ((positions, sizes), mut runners) = (positions(old), old.procedures.map(|_| Vec::new()));
         old.threads.iter().for_each(|(id, thread)| runners[thread.procedure].push(id));
         let (mut copies, mut callers) = (old.locations.map(|_| Vec::new()), new.procedures.map(|_| Vec::new()));
         let spawned = new.rules.values().flat_map(|rule| &rule.spawns).map(|spawn| spawn.procedure);
@@ -155,29 +147,18 @@ impl<'a> Checker<'a> {
             partner.stack.last().into_iter().for_each(|top| copies[*top].push(at));
             new.call_site(at).into_iter().for_each(|site| callers[site.callee].push(Some(at)));
         }
-        let locals: FxHashSet<VarId> = sides[INPUT].locals.iter().map(|(_, var)| *var).collect();
-        let readers =
-            certificate.invariants.iter().flat_map(|it| terms.reads([*it]).into_iter().map(|read| (read.1, *it)));
-        let questions = new.rules.iter().zip(certificate.origins.values());
-        let questions =
-            questions.map(|((id, rule), it)| ((it.path.clone(), it.threads.clone(), steps::places(rule)), id));
-        let patterns = if let Claim::Unreachable(patterns) = &output.property.claim { &patterns[..] } else { &[] };
-        let formula = if let Claim::Modal(formula) = &input.property.claim { Some(formula) } else { None };
-        let events = formula.into_iter().flat_map(|formula| &formula.nodes).flat_map(|node| match node {
-            ModalNode::Box { events, .. } => &events[..],
-            _ => &[],
-        });
-        let results = events
-            .filter_map(|it| if let EventKind::Return { result, .. } = &it.kind { result.as_ref() } else { None });
+        let locals: Vars = old.procedures.values().flat_map(|it| &it.locals).copied().collect();
+        let readers = certificate.invariants.iter().flat_map(|it| terms.reads([*it]).into_iter().map(|by| (by.1, *it)));
+        let origins = new.rules.iter().zip(certificate.origins.values());
+        let questions = origins.map(|((id, rule), it)| ((it.path.clone(), it.threads.clone(), rule.places()), id));
         Checker {
             is_alone: certificate.counters.is_none() && old.is_sequential(),
             shared: shared_locals(&sides, certificate, locals.clone()),
             renamed: grouped(certificate.equals.iter().map(|(var, (_, equal))| (*equal, *var))),
             readers: grouped(readers),
             answers: grouped(questions),
-            patterns: grouped(patterns.iter().map(|bad| (bad.threads.clone(), bad.constraint))),
-            logic: formula.map(|formula| Logic::new(old, formula)),
-            results: results.unique().collect(),
+            patterns: grouped(output.property.claim.patterns().iter().map(|bad| (bad.threads.clone(), bad.constraint))),
+            logic: input.property.claim.modal().map(|formula| Logic::new(old, formula)),
             claims: [&input.property.claim, &output.property.claim],
             terms: terms.clone(),
             rules_at: old.rules_by_location(),
@@ -196,15 +177,13 @@ impl<'a> Checker<'a> {
     }
 
     /// What the rest of the check takes for granted.
-    fn check_form(&self) -> Result<()> {
+    fn check_form(&self) -> Result {
         let ([input, output], certificate) = (&self.sides, self.certificate);
         let is_fixed = !input.has_calls && input.model.rules.values().all(|rule| rule.spawns.is_empty());
         let is_by_frame = output.has_calls || self.logic.is_some();
         let is_sound = |partner: &Partner| match (&certificate.counters, partner.stack.split_last()) {
             (Some(_), None) => partner.invariants.is_empty(),
-            (None, Some((top, below))) => {
-                !matches!(input.model.locations[*top].kind, LocationKind::Cut(_)) && (below.is_empty() || !is_by_frame)
-            }
+            (None, Some((top, below))) => input.model.cut_reason(*top).is_none() && (below.is_empty() || !is_by_frame),
             _ => false,
         };
         let is_interleaving = is_fixed && !output.has_calls && matches!(self.claims[INPUT], Claim::Unreachable(_));
@@ -219,26 +198,15 @@ impl<'a> Checker<'a> {
     }
 
     fn is_cut(&self, output: &window::Window) -> bool {
-        output.tops().any(|at| matches!(self.sides[OUTPUT].model.locations[at].kind, LocationKind::Cut(_)))
+        output.tops().any(|at| self.sides[OUTPUT].model.cut_reason(at).is_some())
     }
 }
 
-fn grouped<K: Eq + std::hash::Hash, V>(pairs: impl Iterator<Item = (K, V)>) -> FxHashMap<K, Vec<V>> {
-    pairs.into_group_map().into_iter().collect()
-}
-
 /// Keeps the locals whose topmost copy, or default, is the same in related threads.
-fn shared_locals(
-    [input, output]: &[Side; 2],
-    certificate: &Simulation,
-    mut locals: FxHashSet<VarId>,
-) -> FxHashSet<VarId> {
+fn shared_locals([input, output]: &[Side; 2], certificate: &Simulation, mut locals: Vars) -> Vars {
     let default = |side: &Side, var: &VarId| side.model.terms.variables().get(*var).map(|it| it.sort.default_value());
-    locals.retain(|var| {
-        certificate.counters.is_none()
-            && !certificate.equals.contains_key(var)
-            && default(input, var) == default(output, var)
-    });
+    let is_own_equal = |var: &VarId| certificate.counters.is_none() && !certificate.equals.contains_key(var);
+    locals.retain(|var| is_own_equal(var) && default(input, var) == default(output, var));
     let mut procedures = FxHashSet::default();
     for (at, partner) in &certificate.locations {
         partner.dead.iter().for_each(|var| _ = locals.remove(var));
@@ -247,11 +215,8 @@ fn shared_locals(
     }
     for (old, new) in procedures {
         let others = if output.has_calls { &output.model.procedures[new].locals[..] } else { &[] };
-        for &var in input.model.procedures[old].locals.iter().chain(others) {
-            if input.locals.contains(&(old, var)) != output.locals.contains(&(new, var)) {
-                locals.remove(&var);
-            }
-        }
+        let vars = input.model.procedures[old].locals.iter().chain(others);
+        vars.filter(|var| input.has(old, **var) != output.has(new, **var)).for_each(|var| _ = locals.remove(var));
     }
     locals
 }

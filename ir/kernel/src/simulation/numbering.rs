@@ -13,7 +13,7 @@ use tribunal_core::{
     Action, Assignment, Claim, Id, Model, Op, RBig, Rewriter, Rule, Scope, Sort, Task, TermId, Terms, Value, VarId,
 };
 
-use super::{Numbering, Result, beyond, extends, has_calls};
+use super::{Numbering, Result, beyond, extends};
 use crate::{named, require};
 
 type Place = (Scope, VarId);
@@ -25,12 +25,12 @@ struct Image<'a> {
     rewriter: Rewriter,
 }
 
-pub fn check(input: &Task, output: &Task, numbering: &Numbering) -> Result<()> {
+pub fn check(input: &Task, output: &Task, numbering: &Numbering) -> Result {
     let (old, new) = (&input.model, &output.model);
     let cells = |sort| successors(Some(sort), |it: &&Sort| Some(it.index_and_element()?.1)).skip(1);
     let sorts = old.terms.ids().map(|it| old.terms.sort(it)).chain(old.terms.variables().values().map(|it| &it.sort));
     let are_scalars = sorts.flat_map(cells).all(|cell| cell.carrier() != Sort::Real);
-    let is_plain = old.is_sequential() && !has_calls(old) && !matches!(input.property.claim, Claim::Modal(_));
+    let is_plain = old.is_sequential() && !old.has_calls() && !matches!(input.property.claim, Claim::Modal(_));
     if !is_plain || !are_scalars || old.terms.has_reals() || !extends(&new.terms, &old.terms) {
         return beyond("these names cannot be numbered");
     }

@@ -86,8 +86,7 @@ impl<'a> Checker<'a> {
 
     fn local(&mut self, side: usize, window: &Window, frames: &[Frame], var: VarId) -> Option<TermId> {
         let own = &self.sides[side];
-        let frame =
-            frames.iter().rfind(|frame| own.locals.contains(&(own.model.locations[frame.at].procedure, var)))?;
+        let frame = frames.iter().rfind(|frame| own.has(own.model.locations[frame.at].procedure, var))?;
         Some(self.value(side, window, frame.scope, var))
     }
 
@@ -151,7 +150,7 @@ impl<'a> Checker<'a> {
         let mut goals = self.invariants(pair, &levels)?;
         for &var in &changed {
             let own = &self.sides[OUTPUT];
-            let has = |level: &&Level| own.locals.contains(&(model.locations[level.frame.at].procedure, var));
+            let has = |level: &&Level| own.has(model.locations[level.frame.at].procedure, var);
             let holders =
                 levels.iter().flatten().filter(has).map(Some).chain(own.globals.contains(&var).then_some(None));
             for level in holders.collect_vec() {
@@ -164,7 +163,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The goal must follow from the premise in the open states. Most goals are among its conjuncts.
-    pub fn require(&mut self, premise: &[TermId], goal: TermId, fault: impl FnOnce() -> String) -> Result<()> {
+    pub fn require(&mut self, premise: &[TermId], goal: TermId, fault: impl FnOnce() -> String) -> Result {
         let premise = self.terms.and(self.open.premise.iter().chain(premise).copied());
         let known: FxHashSet<TermId> = self.terms.conjuncts(premise).into_iter().collect();
         let left = self.terms.conjuncts(goal).into_iter().filter(|goal| !known.contains(goal)).collect_vec();

@@ -6,7 +6,7 @@ use tribunal_core::{Action, Id, LocationId, Mover, Op, Rule, RuleId, Scope, Term
 
 use super::relation::{Open, Pair};
 use super::window::{Choices, GLOBALS, Window};
-use super::{Checker, INPUT, OUTPUT, Result, beyond};
+use super::{Checker, INPUT, OUTPUT, Question, Result, beyond};
 use crate::named;
 
 /// The most steps that the output may take as one. It also keeps hidden steps from forming a loop.
@@ -15,16 +15,12 @@ const MAX_PATH: usize = 64;
 /// The top frames of threads of the output, and with counters, the threads of the input.
 pub type Placing = (Vec<Vec<LocationId>>, Vec<ThreadId>);
 
-pub fn places(rule: &Rule) -> Vec<LocationId> {
-    rule.movers.iter().map(|mover| mover.at).collect()
-}
-
 fn returns(rule: &Rule, mover: usize) -> bool {
     rule.movers.get(mover).is_some_and(|mover| matches!(mover.action, Action::Return { .. }))
 }
 
 impl Checker<'_> {
-    pub fn check_start(&mut self) -> Result<()> {
+    pub fn check_start(&mut self) -> Result {
         self.open = Open::default();
         (self.open.knows_places, self.open.is_start) = (true, true);
         let (mut pair, mut conditions) = (Pair::default(), [Vec::new(), Vec::new()]);
@@ -78,10 +74,8 @@ impl Checker<'_> {
         }
         let threads = places.iter().map(|at| self.runners[model.locations[*at].procedure].iter().copied());
         let picks = threads.multi_cartesian_product().filter(|threads| threads.iter().all_unique());
-        picks
-            .cartesian_product(self.certificate.locations.keys().collect_vec())
-            .map(|(threads, at)| (vec![vec![*at]], threads))
-            .collect()
+        let tops = self.certificate.locations.keys().collect_vec();
+        picks.cartesian_product(tops).map(|(threads, at)| (vec![vec![*at]], threads)).collect()
     }
 
     fn stacks(&self, top: LocationId, rule: Option<&Rule>, mover: usize) -> Vec<Vec<LocationId>> {
@@ -115,13 +109,13 @@ impl Checker<'_> {
         rule.choices.iter().map(|var| (*var, self.terms.read(scope, *var))).collect()
     }
 
-    pub fn check_rule(&mut self, id: RuleId) -> Result<()> {
+    pub fn check_rule(&mut self, id: RuleId) -> Result {
         let model = self.sides[INPUT].model;
         let rule = &model.rules[id];
-        for (stacks, threads) in self.placings(&places(rule), Some(rule)) {
+        for (stacks, threads) in self.placings(&rule.places(), Some(rule)) {
             let (mut before, mut premise) = (self.open(&stacks)?, Vec::new());
             if self.certificate.counters.is_some() {
-                let (window, placed) = self.named_at(&threads, &places(rule));
+                let (window, placed) = self.named_at(&threads, &rule.places());
                 (before[INPUT], premise) = (window, vec![placed]);
             }
             let choices = self.any_choices(rule);
@@ -134,7 +128,8 @@ impl Checker<'_> {
                 let is_lone_step = rule.movers.len() == 1 && !returns(rule, 0);
                 let at = after.stacks.first().filter(|_| is_lone_step).and_then(|stack| Some(stack.last()?.at));
                 let Some(at) = at.filter(|at| self.certificate.hidden.contains(at)) else {
-                    let goal = self.followed(&before, (path, threads.clone()), &choices, &after)?;
+                    let question = (path, threads.clone(), before[OUTPUT].tops().collect());
+                    let goal = self.followed(&before, &question, &choices, &after)?;
                     self.require(&premise, goal, fault)?;
                     continue;
                 };
@@ -163,15 +158,9 @@ impl Checker<'_> {
     }
 
     /// Says that the output can take a step after which it is related to the input's window `after`.
-    fn followed(
-        &mut self,
-        before: &Pair,
-        (path, threads): (Vec<RuleId>, Vec<ThreadId>),
-        choices: &Choices,
-        after: &Window,
-    ) -> Result<TermId> {
-        let (first, mut ways) = (&self.sides[INPUT].model.rules[path[0]], Vec::new());
-        for id in self.answers.get(&(path, threads, before[OUTPUT].tops().collect())).cloned().unwrap_or_default() {
+    fn followed(&mut self, before: &Pair, question: &Question, choices: &Choices, after: &Window) -> Result<TermId> {
+        let (first, mut ways) = (&self.sides[INPUT].model.rules[question.0[0]], Vec::new());
+        for id in self.answers.get(question).cloned().unwrap_or_default() {
             let rule = &self.sides[OUTPUT].model.rules[id];
             let (enabled, output) = self.take(OUTPUT, &before[OUTPUT], rule, choices)?;
             let after = [after.clone(), output];
@@ -183,7 +172,7 @@ impl Checker<'_> {
     }
 
     /// Threads that have a step in the output have one in the input.
-    pub fn check_no_new_steps(&mut self) -> Result<()> {
+    pub fn check_no_new_steps(&mut self) -> Result {
         for (id, rule) in self.sides[OUTPUT].model.rules.iter() {
             let known = rule.movers.iter().all(|mover| self.certificate.locations.contains_key(&mover.at));
             let stacks = rule.movers.iter().enumerate().map(|(mover, it)| self.stacks(it.at, Some(rule), mover));
@@ -209,7 +198,7 @@ impl Checker<'_> {
 
     /// No other thread and no property can tell whether a hidden step has been taken, so any run can be
     /// put in an order in which it follows the step before it at once.
-    pub fn check_hidden(&self) -> Result<()> {
+    pub fn check_hidden(&self) -> Result {
         let (model, hidden) = (self.sides[INPUT].model, &self.certificate.hidden);
         let leaves = |roots: Vec<TermId>| model.terms.subterms(roots).into_iter().map(|term| model.terms.op(term));
         let (mut seen, mut tested) = (FxHashSet::default(), FxHashSet::default());
@@ -232,7 +221,7 @@ impl Checker<'_> {
                     op => !matches!(op, Op::At(..)),
                 })
         };
-        let mut leaving = model.rules.values().filter(|rule| places(rule).iter().any(|at| hidden.contains(at)));
+        let mut leaving = model.rules.values().filter(|rule| rule.places().iter().any(|at| hidden.contains(at)));
         if hidden.is_empty() || hidden.is_disjoint(&tested) && leaving.all(is_private) && self.overlooks_hidden_steps()
         {
             return Ok(());

@@ -10,6 +10,7 @@ use super::{Checker, INPUT, OUTPUT, Result, beyond};
 pub const GLOBALS: [Scope; 2] = [Scope::Mover(0), Scope::Mover(2)];
 
 pub type Choices = FxHashMap<VarId, TermId>;
+type Leaf = Result<Option<TermId>>;
 
 #[derive(Clone, Copy)]
 pub struct Frame {
@@ -52,11 +53,7 @@ impl Checker<'_> {
     }
 
     /// Replaces each variable and each test of a location for which `leaf` gives a term.
-    pub fn substitute(
-        &mut self,
-        roots: &[TermId],
-        mut leaf: impl FnMut(&mut Self, Op) -> Result<Option<TermId>>,
-    ) -> Result<Vec<TermId>> {
+    pub fn substitute(&mut self, roots: &[TermId], leaf: impl Fn(&mut Self, Op) -> Leaf) -> Result<Vec<TermId>> {
         let mut rewriter = Rewriter::default();
         for term in self.terms.subterms(roots.iter().copied()) {
             if let op @ (Op::Var(..) | Op::At(..)) = self.terms.op(term) {
@@ -109,7 +106,7 @@ impl Checker<'_> {
     fn named(&mut self, side: usize, window: &Window, thread: ThreadId, var: VarId) -> Result<TermId> {
         let never_has = |side: usize| {
             let own = &self.sides[side];
-            (self.open.is_start || !own.has_calls) && !own.locals.contains(&(own.model.threads[thread].procedure, var))
+            (self.open.is_start || !own.has_calls) && !own.has(own.model.threads[thread].procedure, var)
         };
         let is_shared = !self.open.is_start && self.shared.contains(&var);
         if never_has(side) || is_shared && never_has(1 - side) {
@@ -146,7 +143,7 @@ impl Checker<'_> {
             if let Action::Goto(target) | Action::Call { site: target, .. } = mover.action {
                 stack[kept].at = target;
                 if let Some(site) = model.call_site(target) {
-                    stored.extend(model.procedures[site.callee].parameters().iter().copied().zip(passed.clone()));
+                    stored.extend(model.callee(target).parameters().iter().copied().zip(passed.clone()));
                     stack.push(self.enter(side, &mut after, site.callee, &passed));
                 }
             } else {
@@ -191,12 +188,9 @@ impl Checker<'_> {
 
 impl Window {
     /// Named threads at these locations, in a model without calls.
-    pub fn of_named(
-        threads: impl IntoIterator<Item = ThreadId>,
-        places: impl IntoIterator<Item = LocationId>,
-    ) -> Window {
+    pub fn of_named(threads: impl Iterator<Item = ThreadId>, places: impl Iterator<Item = LocationId>) -> Window {
         let stack = |(thread, at)| vec![Frame { at, scope: Scope::Thread(thread) }];
-        Window { stacks: threads.into_iter().zip(places).map(stack).collect(), ..Window::default() }
+        Window { stacks: threads.zip(places).map(stack).collect(), ..Window::default() }
     }
 
     pub fn top(&self, thread: usize) -> Frame {

@@ -38,7 +38,7 @@ fn the_next_solver_is_asked_only_when_one_gives_up() {
 fn no_time_means_no_verdict() {
     let (task, invariant) = counter().stating("main", "x 10 <=").finish();
     let limits = Limits { time: Some(Duration::ZERO), ..Limits::default() };
-    let outcome = tribunal_kernel::check(&task, &Evidence::Invariant(invariant), &[&Z3], limits);
+    let outcome = tribunal_elaborate::check(&task, &Evidence::Invariant(invariant), &[&Z3], limits);
     assert!(matches!(outcome, Err(Failure::Undecided(reason)) if reason.contains("time ran out")));
 }
 

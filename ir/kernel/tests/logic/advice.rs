@@ -1,12 +1,13 @@
 //! Bad advice makes no proof.
 
-use tribunal_elaborate::Elaborator;
-use tribunal_ir::cover::{Cover, Elements};
-use tribunal_ir::evidence::{DeltaProof, Derivation, Evidence, Inference};
-use tribunal_ir::logic::reduction::{Reduction, Simplifier, counterexample};
+use tribunal_elaborate::Plain;
+use tribunal_ir::evidence::{DeltaProof, Derivation, Inference};
+use tribunal_ir::logic::reduction::{Reduction, counterexample};
 use tribunal_ir::logic::step::fresh;
 use tribunal_ir::{Id, LocationId, Op, Pattern, RuleId, Sort, Table, Task, TermId, Terms, text};
-use tribunal_kernel::{Advisor, Budget, Closure, Failure, Hints, Judge, Limits, Obligation, States, check_with};
+use tribunal_kernel::{
+    Advisor, Budget, Closure, Exhibit, Failure, Hints, Instance, Judge, Limits, Obligation, States, check,
+};
 use tribunal_z3::Z3;
 
 /// `bad` is reached, from `x == 1`.
@@ -23,26 +24,21 @@ rule "go" {
 property safe unreachable { at (bad) }
 "#;
 
+fn task() -> Task {
+    text::parse("model.tir", VIOLATED).unwrap().tasks().next().unwrap()
+}
+
 #[track_caller]
-fn assert_refused(evidence: fn(&Task) -> Evidence, advisor: &mut dyn Advisor, because: &str) {
-    let task = text::parse("model.tir", VIOLATED).unwrap().tasks().next().unwrap();
-    let failure = check_with(&task, &evidence(&task), &[&Z3], Limits::default(), advisor).unwrap_err();
+fn assert_refused(exhibit: Exhibit, advisor: &mut dyn Advisor, because: &str) {
+    let failure = check(&task(), exhibit, &[&Z3], Limits::default(), advisor).unwrap_err();
     assert!(failure.to_string().contains(because), "{failure}");
 }
 
 /// Says that the rule is never enabled.
-fn omission(task: &Task) -> Evidence {
+fn omission() -> DeltaProof {
     let derivation =
         Derivation { contract: None, inferences: vec![Inference::Apply { state: 0, rules: Vec::<RuleId>::new() }] };
-    Evidence::DeltaProof(DeltaProof {
-        terms: task.model.terms.clone(),
-        lemmas: Vec::new(),
-        derivations: vec![derivation],
-    })
-}
-
-fn empty_cover(_: &Task) -> Evidence {
-    Evidence::Cover(Cover { elements: Elements::Regions(Vec::new()), facts: Default::default() })
+    DeltaProof { terms: task().model.terms, lemmas: Vec::new(), derivations: vec![derivation] }
 }
 
 /// Changes each obligation as it likes, asks about the result, and says that all is well.
@@ -54,7 +50,11 @@ impl Advisor for Meddler {
             let formula = counterexample(terms, obligation.premise, obligation.goal);
             let mut reduction = Reduction::new(terms, formula);
             self.0(&mut reduction, terms);
-            reduction.premises().iter().chain([&reduction.formula()]).for_each(|it| _ = judge.ask(terms, 0, *it, None));
+            reduction
+                .premises()
+                .iter()
+                .chain([&reduction.formula()])
+                .for_each(|it| _ = judge.ask(terms, Instance::Kept(0), *it, None));
             judge.conclude(terms, &reduction);
         }
         Ok(())
@@ -76,7 +76,9 @@ fn an_obligation_is_met_only_by_sound_steps() {
             it.add_up(terms, &[(absurd, 1.into())]);
         },
     ];
-    meddlers.into_iter().for_each(|meddler| assert_refused(omission, &mut Meddler(meddler), "not put to a solver"));
+    for meddler in meddlers {
+        assert_refused(Exhibit::DeltaProof(&omission(), |_, _, _| None), &mut Meddler(meddler), "not put to a solver");
+    }
 }
 
 #[test]
@@ -123,15 +125,9 @@ fn no_step_captures_a_variable() {
 
 #[test]
 fn each_rewrite_of_a_state_is_checked() {
-    struct Wrong;
-    impl Advisor for Wrong {
-        fn simplifier(&self) -> Simplifier {
-            |_, op, _| (*op == Op::Eq).then_some(Terms::FALSE)
-        }
-    }
-    assert_refused(omission, &mut Wrong, "a rewrite");
-    let task = text::parse("model.tir", VIOLATED).unwrap().tasks().next().unwrap();
-    assert_refused(omission, &mut Elaborator::new(&task, &omission(&task)), "is left out");
+    let wrong = |_: &mut Terms, op: &Op, _: &[TermId]| (*op == Op::Eq).then_some(Terms::FALSE);
+    assert_refused(Exhibit::DeltaProof(&omission(), wrong), &mut Plain, "a rewrite");
+    assert_refused(Exhibit::DeltaProof(&omission(), tribunal_ir::symbolic::normal_form), &mut Plain, "is left out");
 }
 
 /// Its cover has the bad state alone.
@@ -144,6 +140,10 @@ struct Forger {
 }
 
 impl Advisor for Forger {
+    fn discharge(&mut self, judge: &mut Judge, terms: &mut Terms, list: &[Obligation]) -> Result<(), Failure> {
+        Plain.discharge(judge, terms, list)
+    }
+
     fn restate(&mut self, _: &mut Terms, counts: &Table<LocationId, TermId>) -> Result<Closure, Failure> {
         let budget = |at| Budget { name: "it".into(), weights: vec![(counts[Id::new(at)], 1.into())], most: 0.into() };
         let elements = vec![Pattern { threads: vec![Id::new(1)], constraint: Terms::TRUE }];
@@ -163,9 +163,9 @@ impl Advisor for Forger {
 
 #[test]
 fn hints_for_a_cover_are_checked() {
-    assert_refused(empty_cover, &mut Forger::default(), "leads into element 0");
-    assert_refused(empty_cover, &mut Forger { is_dead: true, ..Forger::default() }, "may be enabled");
-    assert_refused(empty_cover, &mut Forger { matches_anything: true, ..Forger::default() }, "other threads");
-    assert_refused(empty_cover, &mut Forger { empty: Some(0), ..Forger::default() }, "the start breaks it");
-    assert_refused(empty_cover, &mut Forger { empty: Some(1), ..Forger::default() }, "may break it");
+    assert_refused(Exhibit::Cover, &mut Forger::default(), "leads into element 0");
+    assert_refused(Exhibit::Cover, &mut Forger { is_dead: true, ..Forger::default() }, "may be enabled");
+    assert_refused(Exhibit::Cover, &mut Forger { matches_anything: true, ..Forger::default() }, "other threads");
+    assert_refused(Exhibit::Cover, &mut Forger { empty: Some(0), ..Forger::default() }, "the start breaks it");
+    assert_refused(Exhibit::Cover, &mut Forger { empty: Some(1), ..Forger::default() }, "may break it");
 }

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use example_bmc::Bmc;
+use tribunal_elaborate::check;
 use tribunal_generate::{Kind, Options};
-use tribunal_kernel::{Failure, Limits, check};
+use tribunal_kernel::{Failure, Limits};
 use tribunal_passes::{Purpose, Route, plan};
 use tribunal_sdk::ir::Task;
 use tribunal_sdk::ir::evidence::Evidence;

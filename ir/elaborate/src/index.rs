@@ -1,7 +1,12 @@
-//! Finds a row's position. A fault here can only lose a row, since each that is found is compared.
+//! Finds the position of a row in a list of states.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+
+use tribunal_ir::evidence::StateSet;
+
+/// So many rows are inserted together.
+const BATCH: usize = 2048;
 
 pub struct Index<'a> {
     rows: &'a [[u8; 8]],
@@ -12,15 +17,27 @@ pub struct Index<'a> {
 }
 
 impl<'a> Index<'a> {
-    /// There must be fewer than 2^31 rows.
-    pub fn new(rows: &'a [[u8; 8]], words: usize) -> Index<'a> {
-        let count = rows.len() / words;
+    /// `None` for a set whose size the kernel refuses.
+    pub fn of(set: &'a StateSet, threads: usize) -> Option<Index<'a>> {
+        let (rows, words) = (set.rows.0.as_chunks().0, set.words);
+        let count = rows.len().checked_div(words).filter(|count| *count < 1 << 30 && words < 1 << 22)?;
         let slots = std::iter::repeat_with(AtomicU32::default).take(count + count * 3 / 4 + 1).collect();
-        Index { rows, words, slots, hash_bits: !(u32::MAX >> (count as u32 | 1).leading_zeros()) }
+        let index = Index { rows, words, slots, hash_bits: !(u32::MAX >> (count as u32 | 1).leading_zeros()) };
+        let threads = threads.clamp(1, count / BATCH + 1);
+        let fill = |share: usize| {
+            for (number, batch) in rows.chunks(BATCH * words).enumerate().skip(share).step_by(threads) {
+                index.insert(number * BATCH, &Vec::from_iter(batch.iter().map(|word| u64::from_le_bytes(*word))));
+            }
+        };
+        std::thread::scope(|scope| {
+            (1..threads).for_each(|share| drop(scope.spawn(move || fill(share))));
+            fill(0);
+        });
+        Some(index)
     }
 
     /// The rows are those from this position on.
-    pub fn insert(&self, first: usize, rows: &[u64]) {
+    fn insert(&self, first: usize, rows: &[u64]) {
         for (position, hash) in (first as u32 + 1..).zip(self.hashes(rows)) {
             let entry = hash as u32 & self.hash_bits | position;
             self.probe(hash)

@@ -1,6 +1,6 @@
 //! A proof of unreachability by backward closure.
 
-use crate::{LocationId, Pattern, RuleId, Terms, VarId};
+use tribunal_core::{LocationId, Pattern, RuleId, Terms, VarId};
 
 /// A set of states that has no initial state, and that has each bad state and each predecessor of
 /// its own states, unless the facts show that state to be unreachable.
