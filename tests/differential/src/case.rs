@@ -3,8 +3,12 @@
 use std::path::Path;
 
 use fastrand::Rng;
-use tribunal_ir::{Program, Task};
+use tribunal_generate::{Kind, Options};
+use tribunal_ir::{Program, System, Task, text};
 use tribunal_syntax::Source;
+
+/// It shares no factor with the number of solvers, or with that of the backends that take turns.
+const TURNS: u64 = 9;
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -18,11 +22,15 @@ impl Case {
     pub fn random(seed: u64) -> Case {
         let rng = &mut Rng::with_seed(seed);
         let is_unbounded = rng.bool();
-        let (extension, text) = match seed % 4 {
-            0 => ("imp", tribunal_generate::imp(rng, is_unbounded)),
+        let (extension, text) = match seed % TURNS {
+            0 | 4 => ("imp", tribunal_generate::imp(rng, is_unbounded)),
             1 => ("tdl", tribunal_generate::tdl(rng, is_unbounded)),
             2 => ("ctg", tribunal_generate::ctg(rng)),
-            _ => ("sd", tribunal_generate::sd(rng)),
+            3 => ("sd", tribunal_generate::sd(rng)),
+            5 => ("imp", tribunal_generate::counters(rng)),
+            6 if is_unbounded => ("msr", tribunal_generate::msr(rng)),
+            6 => ("cub", tribunal_generate::cubicle(rng)),
+            _ => ("tir", any_task(rng)),
         };
         let mut case = Case { extension, text, property: String::new() };
         let properties = case.program().into_iter().flat_map(|program| program.systems).flat_map(|it| it.properties);
@@ -35,6 +43,9 @@ impl Case {
         let lowered = match self.extension {
             "imp" => tribunal_imp::lower(&source, &tribunal_imp::Options::default()),
             "tdl" => tribunal_tdl::lower(&source),
+            "tir" => return text::parse("random", &self.text).ok(),
+            "msr" => tribunal_tdl::lower_msr(&source),
+            "cub" => tribunal_cubicle::lower(&source, &[]),
             "ctg" => tribunal_ctg::lower(&source, folder),
             _ => tribunal_isa::lower(&source, folder),
         };
@@ -66,4 +77,14 @@ impl Case {
             }
         }
     }
+}
+
+/// A model in the IR's own text, with a property of any kind.
+fn any_task(rng: &mut Rng) -> String {
+    let (threads, calls, is_rich) = (rng.bool(), rng.bool(), rng.bool());
+    let (rendezvous, threadless_rules, nonlinear, quantifiers) = (threads, threads, is_rich, is_rich);
+    let options = Options { threads, calls, rendezvous, threadless_rules, nonlinear, quantifiers, ..Options::ALL };
+    let (mut model, kind) = (tribunal_generate::model(rng, &options), Kind::ALL[rng.usize(..Kind::ALL.len())]);
+    let property = tribunal_generate::property(rng, &mut model, kind);
+    text::print(&Program { systems: vec![System::new(model, vec![property])] })
 }

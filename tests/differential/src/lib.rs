@@ -34,7 +34,7 @@ mod tests {
             }
         }
         let has_both_verdicts = |verdicts: &[u64; 3]| verdicts[0] >= 5 && verdicts[1] >= 5;
-        assert!(tally.0.len() == 6 && tally.0.values().all(has_both_verdicts), "{tally}");
+        assert!(tally.backends.len() == 6 && tally.backends.values().all(has_both_verdicts), "{tally}");
     }
 
     #[test]

@@ -1,6 +1,6 @@
 use std::ops::Range;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -9,13 +9,19 @@ use clap::Parser;
 use tribunal_differential::{Panel, Tally, try_seed};
 
 /// Runs every backend on random models. Each disagreement, rejection or crash is saved as a small file.
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 struct Options {
     #[arg(long, default_value_t = 10_000)]
     models: u64,
     /// The seed of the first model
     #[arg(long, default_value_t = 0)]
     from: u64,
+    /// The time for each attempt of a backend
+    #[arg(long, default_value_t = 250)]
+    milliseconds: u64,
+    /// How many of the other backends get each model beside cndfs. They take turns
+    #[arg(long, default_value_t = 5)]
+    rivals: usize,
     /// Where to save faults
     #[arg(long, default_value = ".")]
     folder: PathBuf,
@@ -23,7 +29,7 @@ struct Options {
 
 /// A process grows by a megabyte or so with each model, so a long run takes several in turn.
 const BATCH: u64 = 500;
-const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 fn main() -> std::io::Result<ExitCode> {
     let options = Options::parse();
@@ -34,7 +40,7 @@ fn main() -> std::io::Result<ExitCode> {
 fn in_batches(options: &Options) -> std::io::Result<bool> {
     let (end, mut failed) = (options.from + options.models, 0);
     for from in (options.from..end).step_by(BATCH as usize) {
-        let status = command(from..end.min(from + BATCH), &options.folder)?.status()?;
+        let status = command(from..end.min(from + BATCH), options)?.status()?;
         println!("from seed {from}: {status}\n");
         failed += usize::from(!status.success());
     }
@@ -42,15 +48,16 @@ fn in_batches(options: &Options) -> std::io::Result<bool> {
     Ok(failed == 0)
 }
 
-fn command(seeds: Range<u64>, folder: &Path) -> std::io::Result<Command> {
+fn command(seeds: Range<u64>, options: &Options) -> std::io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args([format!("--from={}", seeds.start), format!("--models={}", seeds.end - seeds.start)]);
-    command.arg("--folder").arg(folder);
+    command.args([format!("--milliseconds={}", options.milliseconds), format!("--rivals={}", options.rivals)]);
+    command.arg("--folder").arg(&options.folder);
     Ok(command)
 }
 
 /// Only the end of its process stops a solver for sure. So if no new seed is announced, a new one takes the rest.
-fn watch(seeds: &Receiver<u64>, end: u64, folder: &Path) {
+fn watch(seeds: &Receiver<u64>, end: u64, options: &Options) {
     let mut last = 0;
     loop {
         match seeds.recv_timeout(PATIENCE) {
@@ -60,15 +67,16 @@ fn watch(seeds: &Receiver<u64>, end: u64, folder: &Path) {
         }
     }
     println!("seed {last} is passed over, since a solver did not stop");
-    let error = command(last + 1..end, folder).map_or_else(|error| error, |mut rest| rest.exec());
+    let error = command(last + 1..end, options).map_or_else(|error| error, |mut rest| rest.exec());
     eprintln!("cannot go on: {error}");
     std::process::exit(2);
 }
 
 fn here(options: &Options) -> std::io::Result<bool> {
-    let (panel, mut tally, mut faults) = (Panel::bundled(), Tally::default(), 0);
-    let (end, folder, (announce, seeds)) = (options.from + options.models, options.folder.clone(), mpsc::channel());
-    std::thread::spawn(move || watch(&seeds, end, &folder));
+    let (mut panel, mut tally, mut faults) = (Panel::bundled(), Tally::default(), 0);
+    (panel.time, panel.rivals) = (Duration::from_millis(options.milliseconds), options.rivals);
+    let (end, same, (announce, seeds)) = (options.from + options.models, options.clone(), mpsc::channel());
+    std::thread::spawn(move || watch(&seeds, end, &same));
     let mut announce = Some(announce);
     for seed in options.from..end {
         announce.iter().for_each(|announce| _ = announce.send(seed));

@@ -1,20 +1,26 @@
 //! Seeded random models and properties: in the IR, with small finite state spaces, and in each language.
 
+mod counters;
 mod ctg;
+mod cubicle;
 mod imp;
 pub mod large;
 mod modal;
 mod model;
+mod msr;
 mod property;
 mod sd;
 mod tdl;
 mod term;
 mod walk;
 
+pub use counters::counters;
 pub use ctg::{APPLETS, METHODS, applets, ctg};
+pub use cubicle::cubicle;
 pub use imp::imp;
 pub use modal::modal;
 pub use model::model;
+pub use msr::msr;
 pub use property::{Kind, property};
 pub use sd::sd;
 pub use tdl::tdl;

@@ -1,7 +1,6 @@
 //! Arrays of processes, against the interpreter's search of each small instance.
 
 use fastrand::Rng;
-use itertools::Itertools;
 use tribunal_ir::cover::{Cover, Elements};
 use tribunal_ir::evidence::Evidence;
 use tribunal_ir::interpreter::Interpreter;
@@ -23,45 +22,12 @@ fn fails_with(text: &str, count: usize) -> bool {
     meets_bad(&task, starts.into_iter().map(|(_, state)| state).collect(), usize::MAX)
 }
 
-fn random_system(rng: &mut Rng) -> String {
-    let state = |rng: &mut Rng| ["A", "B", "C", "D"][rng.usize(..4)];
-    let test = |rng: &mut Rng, who: &str| match rng.u8(..8) {
-        0 => format!("Flag = {}", ["True", "False"][rng.usize(..2)]),
-        1 => format!("Turn {} {who}", ["=", "<>"][rng.usize(..2)]),
-        2..5 => format!("S[{who}] = {}", state(rng)),
-        _ => format!("S[{who}] <> {}", state(rng)),
-    };
-    let mut text = String::from("type s = A | B | C | D var Flag : bool var Turn : proc array S[proc] : s\n");
-    text += &format!(
-        "init (p) {{ S[p] = A && Flag = False }} unsafe (p q) {{ S[p] = D && S[q] = {} }}\n",
-        ["C", "D"][rng.usize(..2)]
-    );
-    for (number, (from, to)) in
-        ["A", "B", "C", "D", "A"].iter().tuple_windows().chain([(&state(rng), &state(rng))]).enumerate()
-    {
-        let (names, guard) = match rng.u8(..6) {
-            0 => ("p q", test(rng, "q")),
-            1 => ("p", test(rng, "p")),
-            2 => ("p", format!("forall_other r. r {} p || {}", ["<", ">"][rng.usize(..2)], test(rng, "r"))),
-            _ => ("p", format!("forall_other r. {}", test(rng, "r"))),
-        };
-        let update = match rng.u8(..3) {
-            0 => format!("S[r] := case | r = p : {to} | {} : {} | _ : S[r]", test(rng, "r"), state(rng)),
-            _ => format!("S[p] := {to}"),
-        };
-        let more = ["", "Flag := True", "Flag := False", "Turn := p", "Turn := ."][rng.usize(..5)];
-        text +=
-            &format!("transition t{number} ({names}) requires {{ S[p] = {from} && {guard} }} {{ {update}; {more} }}\n");
-    }
-    text
-}
-
 #[test]
 fn random_systems_agree_with_their_instances() {
     let (mut rng, mut proofs) = (Rng::with_seed(1), 0);
     let rounds = std::env::var("TRIBUNAL_ROUNDS").map_or(40, |rounds| rounds.parse().unwrap());
     for _ in 0..rounds {
-        let text = random_system(&mut rng);
+        let text = tribunal_generate::cubicle(&mut rng);
         println!("{text}");
         let holds = decide(&cubicle(&text, None), STEPS).unwrap().is_proof();
         assert_eq!(holds, !(1..=4).any(|count| fails_with(&text, count)));
