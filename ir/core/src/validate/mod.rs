@@ -26,7 +26,7 @@ pub struct Invalid {
     pub message: String,
 }
 
-/// Checks a model. A list of errors is never empty, and has the first fault of each item.
+/// Checks a model. A list of errors is never empty. It has at most one for each item, and one for a shared term.
 pub fn validate(model: &Model) -> Result<(), Vec<Invalid>> {
     validate_system(model, &[], &[])
 }

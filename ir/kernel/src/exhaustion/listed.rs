@@ -79,7 +79,7 @@ pub fn check(task: &Task, set: &StateSet, finder: &Finder, threads: usize, deadl
     let next = AtomicUsize::new(0);
     let work = || {
         let (mut kept, mut own) = (Kept::default(), std::iter::from_fn(|| batches.get(next.fetch_add(1, Relaxed))));
-        let outcome = own.try_for_each(|(at, states)| deadline.left().and(checker.check(*at, states, &mut kept)));
+        let outcome = own.try_for_each(|it| deadline.left().and_then(|_| checker.check(it.0, &it.1, &mut kept)));
         outcome.inspect_err(|_| next.store(batches.len(), Relaxed))
     };
     std::thread::scope(|scope| {
