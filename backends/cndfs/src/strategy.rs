@@ -120,8 +120,8 @@ impl Strategy<'_> {
 
     fn lower(&mut self) -> Result<Program, Unknown> {
         let atoms = self.automaton.filter(|_| self.is_on_the_fly).map(|automaton| &automaton.atoms[..]);
-        match lower(self.model, self.property, &Plan { unrolling: self.unrolling, atoms, reductions: &self.reductions })
-        {
+        let plan = Plan { unrolling: self.unrolling, atoms, reductions: &self.reductions, host: self.host };
+        match lower(self.model, self.property, &plan) {
             Err(Unknown::GaveUp(_)) if self.lacks_ranks() && self.automaton.is_some() => {
                 self.is_on_the_fly = true;
                 self.lower()

@@ -8,7 +8,7 @@ const PREDICATES: [&str; 3] = ["p", "q", "r"];
 
 pub fn msr(rng: &mut Rng) -> String {
     let mut text = format!("const a, b.\nstart p({}) | q({}).\n", term(rng, &["a", "b"]), term(rng, &["a", "b"]));
-    for _ in 0..rng.u8(2..5) {
+    for _ in 0..rng.u8(1..4) {
         let read = &["x", "y"][..rng.usize(1..=2)];
         let taken = Vec::from_iter(read.iter().map(|variable| fact(rng, &[variable], &PREDICATES[..2])));
         let (is_new, mut leaves) = (one_in(rng, 3), [read, &["a"]].concat());
@@ -17,6 +17,7 @@ pub fn msr(rng: &mut Rng) -> String {
         made.extend(is_new.then(|| fact(rng, &["n"], &PREDICATES)));
         text += &format!("{} -> {}{}.\n", taken.join(" | "), made.join(" | "), if is_new { " : new n" } else { "" });
     }
+    text += &format!("{} -> {}.\n", fact(rng, &["x"], &PREDICATES[..2]), fact(rng, &["x", "a"], &["r"]));
     text + &format!("unsafe bad: {} | {}.\n", fact(rng, &["x", "b"], &["r"]), fact(rng, &["x", "a"], &PREDICATES))
 }
 

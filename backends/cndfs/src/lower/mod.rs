@@ -14,7 +14,7 @@ use tribunal_ir::{
     Action as Move, Id, LocationId, LocationKind, Model, ProcedureId, Property, Scope, Span, Table, TermId, ThreadId,
     VarId,
 };
-use tribunal_plugin::Unknown;
+use tribunal_plugin::{Host, Unknown};
 
 pub use cells::value_of;
 use term::{Context, Lowered};
@@ -26,6 +26,7 @@ use crate::reduce::Reductions;
 /// The most expressions, and the most terms and cells visited, for one task.
 const MAX_EXPRS: usize = 1 << 22;
 const MAX_WORK: usize = 1 << 25;
+const WORK_BETWEEN_LOOKS: usize = 1 << 14;
 
 pub struct Plan<'a> {
     /// A quantifier whose bounds vary is exact for up to this many instances.
@@ -33,10 +34,11 @@ pub struct Plan<'a> {
     /// The atoms of an automaton that is made on the fly.
     pub atoms: Option<&'a [TermId]>,
     pub reductions: &'a Reductions,
+    pub host: &'a Host<'a>,
 }
 
 pub fn lower(model: &Model, property: Option<&Property>, plan: &Plan) -> Result<Program, Unknown> {
-    let mut lowering = Lowering::new(model, plan.unrolling);
+    let mut lowering = Lowering::new(model, plan);
     lowering.counts_choices = property.is_none();
     lowering.declare_state()?;
     model.rules.ids().try_for_each(|rule| lowering.rule(rule))?;
@@ -56,6 +58,7 @@ pub fn lower(model: &Model, property: Option<&Property>, plan: &Plan) -> Result<
 
 struct Lowering<'m> {
     model: &'m Model,
+    host: &'m Host<'m>,
     unrolling: usize,
     /// Whether steps that differ only in a choice that they ignore count as several.
     counts_choices: bool,
@@ -75,6 +78,8 @@ struct Lowering<'m> {
     /// Of the rule or property at hand.
     span: Span,
     work: usize,
+    /// The work at which the host was last asked whether to go on.
+    looked: usize,
 }
 
 /// The variable that holds a thread's location, and its value once the thread has ended.
@@ -85,10 +90,11 @@ struct Control {
 }
 
 impl<'m> Lowering<'m> {
-    fn new(model: &'m Model, unrolling: usize) -> Lowering<'m> {
+    fn new(model: &'m Model, plan: &Plan<'m>) -> Lowering<'m> {
         Lowering {
             model,
-            unrolling,
+            host: plan.host,
+            unrolling: plan.unrolling,
             counts_choices: false,
             exprs: Exprs::default(),
             variables: Vec::new(),
@@ -103,6 +109,7 @@ impl<'m> Lowering<'m> {
             done: FxHashMap::default(),
             span: Span::default(),
             work: 0,
+            looked: 0,
         }
     }
 
@@ -216,6 +223,10 @@ impl<'m> Lowering<'m> {
 
     fn spend(&mut self, work: usize) -> Result<(), Unknown> {
         self.work += work;
+        if self.work - self.looked > WORK_BETWEEN_LOOKS {
+            self.looked = self.work;
+            self.host.proceed(0)?;
+        }
         match self.is_too_large() {
             true => {
                 Err(self.unsupported("the model is too large once its threads, vectors and quantifiers are unrolled"))

@@ -7,6 +7,7 @@ use tribunal_plugin::{Backend, Census, Unknown};
 
 use super::{EAGER, decide, host, task};
 use crate::Cndfs;
+use crate::lower::{Plan, lower};
 
 /// The outcome, which must be of one kind whether the model is evaluated or compiled.
 fn outcome(text: &str) -> Result<Evidence, Unknown> {
@@ -172,4 +173,12 @@ fn limits_end_an_endless_search() {
         let no_time = host(|settings| settings.time = Some(std::time::Duration::ZERO));
         assert_eq!(EAGER.decide(&task, &no_time), Err(Unknown::Timeout));
     }
+}
+
+#[test]
+fn lowering_stops_once_time_is_up() {
+    let task = task(&format!("global v: [bool; 100000] {}", never("(select v 7)")));
+    let late = host(|settings| settings.time = Some(std::time::Duration::ZERO));
+    let plan = Plan { unrolling: 1, atoms: None, reductions: &Default::default(), host: &late };
+    assert_eq!(lower(&task.model, Some(&task.property), &plan).err(), Some(Unknown::Timeout));
 }
