@@ -29,7 +29,8 @@ struct Options {
 
 /// A process grows by a megabyte or so with each model, so a long run takes several in turn.
 const BATCH: u64 = 500;
-const PATIENCE: Duration = Duration::from_secs(60);
+/// A model is passed over after so many times the time of one attempt.
+const PATIENCE: u64 = 240;
 
 fn main() -> std::io::Result<ExitCode> {
     let options = Options::parse();
@@ -60,7 +61,7 @@ fn command(seeds: Range<u64>, options: &Options) -> std::io::Result<Command> {
 fn watch(seeds: &Receiver<u64>, end: u64, options: &Options) {
     let mut last = 0;
     loop {
-        match seeds.recv_timeout(PATIENCE) {
+        match seeds.recv_timeout(Duration::from_millis(PATIENCE * options.milliseconds)) {
             Ok(seed) => last = seed,
             Err(RecvTimeoutError::Disconnected) => return,
             Err(RecvTimeoutError::Timeout) => break,

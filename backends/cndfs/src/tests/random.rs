@@ -79,7 +79,7 @@ fn unpack(model: &Model, layout: &Layout, packed: &[u64]) -> State {
 #[test]
 fn compiled_successors_are_the_interpreters() {
     let (host, mut compared) = (host(|_| ()), 0);
-    let plan = Plan { unrolling: 1024, atoms: None, reductions: &Default::default(), host: &host(|_| ()) };
+    let plan = Plan { unrolling: 1024, atoms: None, reductions: &Default::default(), host: &host };
     for seed in 0..400 {
         let rng = &mut Rng::with_seed(seed);
         let mut model = model(rng);

@@ -7,5 +7,6 @@ mod payloads;
 mod reals;
 mod runs;
 mod simplification;
+mod sorts;
 mod text_form;
 mod validator;

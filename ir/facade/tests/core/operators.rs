@@ -1,6 +1,7 @@
 //! Operators against Rust's arithmetic and the definitions in SMT-LIB, and the evaluator's limits.
 
 use itertools::iproduct;
+use tribunal_ir::interpreter::Interpreter;
 use tribunal_ir::{ArrayValue, Bits, EvalError, Evaluator, IBig, Op, Rewriter, Sort, TermId, Terms, Value};
 
 fn byte(value: u8) -> Value {
@@ -157,4 +158,45 @@ fn containers_of_different_shapes_are_unequal() {
     assert!(vector(&[1, 2]).equals(&vector(&[1, 2])) && zeros(Sort::Int).equals(&zeros(Sort::Int)));
     assert!(!vector(&[1, 2]).equals(&vector(&[1])) && !vector(&[1]).equals(&vector(&[1, 2])));
     assert!(!zeros(Sort::Int).equals(&zeros(Sort::BitVec(8))));
+}
+
+#[test]
+fn an_entry_that_only_one_array_has_makes_them_differ() {
+    let blank = ArrayValue::filled(Sort::Int, Value::int(0));
+    let mut written = blank.clone();
+    written.set(Value::int(3), Value::int(1));
+    assert!(!Value::from(blank).equals(&written.into()));
+    let mut full = ArrayValue::filled(Sort::Bool, Value::int(0));
+    [false, true].into_iter().for_each(|index| full.set(Value::Bool(index), Value::int(1)));
+    let in_vector = |array: ArrayValue| Value::Vector([array.into()].into());
+    assert!(in_vector(full).equals(&in_vector(ArrayValue::filled(Sort::Bool, Value::int(1)))));
+}
+
+/// Each is true as it is written, and again once it is simplified.
+#[test]
+fn trees_reals_and_filled_vectors_mean_what_the_manual_says() {
+    let trees = [
+        "(= (name_of (leaf a)) a)",
+        "(= (name_of (node f (leaf a))) bot)",
+        "(= (first (node f (leaf a) (leaf bot))) (leaf a))",
+        "(= (second (node f (leaf bot) (leaf a))) (leaf a))",
+        "(= (second (node f (leaf a))) (leaf bot))",
+        "(= (first (leaf a)) (leaf bot))",
+        "(= (first (first (node f (leaf a)))) (leaf bot))",
+        "(= (node f (leaf a)) (node f (leaf 2/1)))",
+        "(not (= (node f (leaf a)) (node g (leaf a))))",
+        "(= (select (fill [int; 2] 7) i) 0)",
+        "(= (select (store (fill [int; 2] 7) i 1) i) 0)",
+    ];
+    let reals = ["(= (- a) -2/1)", "(= (+ a a 1/2) 9/2)", "(= (* a 0/1) 0/1)"];
+    for (sort, fact) in iproduct!(["name"], trees).chain(iproduct!(["real"], reals)) {
+        let source = format!("tir 1  global a: {sort}  global i: int  init a = 2/1  init i = 2  initially {fact}");
+        let mut model = tribunal_ir::text::parse("m.tir", &source).unwrap().systems.remove(0).model;
+        assert!(Interpreter::new(&model).start(&[]).is_ok(), "{fact}");
+        let rebuilt = Rewriter::default().rewrite(&mut model.terms, model.initial_constraint, |terms, op, operands| {
+            Some(terms.apply(op.clone(), operands))
+        });
+        model.initial_constraint = rebuilt;
+        assert!(Interpreter::new(&model).start(&[]).is_ok(), "{fact}, simplified");
+    }
 }

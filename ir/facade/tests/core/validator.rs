@@ -72,6 +72,12 @@ fn each_broken_rule_is_reported_on_its_line() {
         ("property a ltl { }", "empty"),
         ("property a ltl under { strong each (9) } { x = atom true }", "does not exist"),
         ("rule { } property a modal { x = atom true }", "one mover"),
+        ("procedure h location l contract c of h requires true ensures ((= k 0))", "contract `c`"),
+        ("assumption a flag", "assumption `a`"),
+        ("property a delta { lemma l (= m 0) }", "lemma `l`"),
+        ("rule { from start exit when (< m g) } rule { from body exit when (< m g) }", "not a local of mover 0"),
+        ("rule { from start exit when (< m m) } rule { from body exit when (< m m) }", "not a local of mover 0"),
+        ("rule { when (< g t.m) } global h: bool init h = (< g t.m)", "cannot be read"),
         ("var z: bool property a delta { lemma l z goal x z }", "goal `x`"),
     ] {
         let source = format!("{BASE}\n{addition}");

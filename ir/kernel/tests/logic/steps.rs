@@ -1,23 +1,17 @@
 //! Along random runs, a symbolic step is enabled and leads just where the interpreter's does.
 
-use std::collections::HashMap;
-
 use fastrand::Rng;
 use tribunal_generate::Options;
 use tribunal_ir::evidence::Step;
 use tribunal_ir::interpreter::{Interpreter, State};
 use tribunal_ir::logic::machine::{self, Machine};
 use tribunal_ir::symbolic::normal_form;
-use tribunal_ir::{Evaluator, Id, Op, TermId, Terms, ThreadId, Value};
+use tribunal_ir::{Evaluator, Id, ThreadId, Value};
 
-type Symbols = HashMap<Op, Value>;
-
-fn value(terms: &Terms, symbols: &Symbols, term: TermId) -> Value {
-    Evaluator::default().eval(terms, term, |op| symbols.get(op).cloned()).unwrap()
-}
+use crate::{Valuation, value};
 
 #[track_caller]
-fn assert_alike(machine: &Machine, symbols: &Symbols, symbolic: &machine::State, concrete: &State, seed: u64) {
+fn assert_alike(machine: &Machine, symbols: &Valuation, symbolic: &machine::State, concrete: &State, seed: u64) {
     let frames = &concrete.threads[ThreadId::new(0)];
     assert_eq!(symbolic.stack, Vec::from_iter(frames.iter().map(|frame| frame.location)), "seed {seed}");
     // A fact may be about a symbol that an initial value has replaced.
@@ -48,7 +42,7 @@ fn the_machine_agrees_with_the_interpreter() {
             machine.simplifier = normal_form;
         }
         let Some((_, mut concrete)) = rng.choice(interpreter.initial_states().unwrap()) else { continue };
-        let (mut symbolic, mut symbols) = (machine.start(), Symbols::new());
+        let (mut symbolic, mut symbols) = (machine.start(), Valuation::new());
         let top = &concrete.threads[ThreadId::new(0)][0];
         let places = model.globals.iter().zip(&concrete.globals);
         for (var, start) in places.chain(model.procedure_at(top.location).locals.iter().zip(&top.locals)) {

@@ -9,6 +9,8 @@ use tribunal_ir::solver::{Answer, Solvers};
 use tribunal_ir::{Op, Sort, Terms};
 use tribunal_z3::Z3;
 
+use crate::with_terms;
+
 const WIDTH: u32 = 3;
 
 #[test]
@@ -46,5 +48,27 @@ fn each_operator_agrees_with_the_evaluator() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn what_is_no_word_keeps_its_meaning() {
+    let globals =
+        "global i: int  global on: bool  global w: bv3  global words: [bv3 -> bv3]  global numbers: [int -> int]";
+    let satisfiable = [
+        "(= (ite on i 7) 9)",
+        "(= (ite on (bvadd w 7bv3) w) 6bv3)",
+        "(= (select numbers i) -9)",
+        "(not (= i (+ i 1)))",
+        "(= (select (store words (bvadd w 7bv3) 5bv3) 0bv3) (bvnot (select words w)))",
+        "(and on (not (= words (store words w 0bv3))))",
+    ];
+    let (mut task, formulas) = with_terms(globals, &satisfiable);
+    for (formula, reduces_late) in itertools::iproduct!(formulas, [false, true]) {
+        let (terms, mut solver) = (&mut task.model.terms, Z3.open().unwrap());
+        let mut reduction = Reduction::new(terms, formula);
+        reduction.lift(terms, &Style { reduces_late, ..Style::default() });
+        solver.assert(terms, reduction.formula()).unwrap();
+        assert_eq!(solver.check(terms, &[]), Ok(Answer::Sat), "{formula:?}");
     }
 }
