@@ -206,7 +206,7 @@ fn comparisons_narrow_the_initial_states_without_losing_one() {
 #[test]
 fn a_choice_is_narrowed_by_the_values_of_the_others() {
     let source = "tir 1  global g: int  init g = 2
-        rule { choose (a: 0..9, b: 0..99, c: 0..99) when (and (= b (+ a g)) (= c (+ b a))) set g = c }";
+        rule { choose (a: 0..9, b: 0..99, c: 0..99) when (and (= b g) (= c (+ b a))) set g = c }";
     let model = tribunal_ir::text::parse("m.tir", source).unwrap().systems.remove(0).model;
     let interpreter = Interpreter::new(&model);
     assert_eq!(interpreter.successors(&interpreter.start(&[]).unwrap()).unwrap().len(), 10);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use tribunal_ir::logic::step::fresh;
-use tribunal_ir::{ArrayValue, Op, RBig, Sort, Terms, Value};
+use tribunal_ir::{ArrayValue, Id, Op, RBig, Sort, Terms, Value};
 
 #[test]
 fn an_ill_formed_sort_is_refused() {
@@ -53,6 +53,7 @@ fn operands_of_the_wrong_sorts_are_refused() {
         (Op::Store, &[v, n, on]),
         (Op::Vector, &[n, on]),
         (Op::Fill(row), &[on]),
+        (Op::Forall(Id::new(99)), &[on]),
         (Op::ForallIn(bound), &[n, byte, on]),
         (Op::ForallIn(bound), &[byte, byte, on]),
     ] {

@@ -95,6 +95,13 @@ fn quantifiers_nest_up_to_the_limit() {
     };
     let program = nested(MAX_QUANTIFIER_DEPTH).unwrap();
     tribunal_ir::interpreter::Interpreter::new(&program.systems[0].model).start(&[]).unwrap();
+    let (all, outer) = (0..=MAX_QUANTIFIER_DEPTH, 0..MAX_QUANTIFIER_DEPTH);
+    let variables: String = all.clone().map(|n| format!("var v{n}: int ")).collect();
+    let body = format!("(< 0 (+ {}))", all.map(|n| format!("v{n} ")).collect::<String>());
+    let open = outer.fold(body, |body, n| format!("(forall_in v{n} 0 1 {body})"));
+    assert!(
+        text::parse("open.tir", &format!("tir 1 {variables} initially {open}")).unwrap_err().message.contains("scope")
+    );
     assert!(nested(MAX_QUANTIFIER_DEPTH + 1).unwrap_err().message.contains("nest at most"));
 }
 

@@ -1,8 +1,9 @@
 //! Covers of violated properties, from an advisor that will say anything.
 
 use tribunal_elaborate::Plain;
+use tribunal_ir::logic::rewriting::{Participant, Rewriting};
 use tribunal_ir::logic::step::fresh;
-use tribunal_ir::{LocationId, Pattern, Sort, Table, Task, TermId, Terms};
+use tribunal_ir::{Id, LocationId, Pattern, Scope, Sort, Table, Task, TermId, Terms};
 use tribunal_kernel::{Advisor, Budget, Closure, Exhibit, Failure, Hints, Judge, Limits, Obligation, States};
 use tribunal_z3::Z3;
 
@@ -117,4 +118,28 @@ fn only_a_witness_may_be_given_a_value() {
 fn an_early_fault_is_not_forgotten() {
     let patterns = format!("at () {}", "at () when false ".repeat(5000));
     assert_refused(prove(&task(&format!("property p unreachable {{ {patterns} }}")), Forger::default()), "leaves out");
+}
+
+#[test]
+fn a_cover_says_nothing_of_calls() {
+    let calling = "location wait in p calls q resume b  rule { from a call wait } property p unreachable { at (c) }";
+    let task = task(&format!("{THREAD} {calling}"));
+    assert_refused(prove(&task, forger(&task)), "has calls");
+}
+
+#[test]
+fn a_named_mover_has_its_own_locals_beside_a_nameless_one() {
+    let meeting = |guard: &str, value: &str| {
+        let task = task(&format!(
+            "{THREAD} thread u runs p  init t.n = 1  init u.n = 0
+            rule {{ from a goto a from a goto a when {guard} set x = {value} }}
+            property p unreachable {{ at () when (and (at t a) (= x 1)) }}"
+        ));
+        let view = Rewriting::of(&task).unwrap();
+        let rewrite = view.rewrites.iter().find(|it| matches!(it.participants[0], Participant::Named(_))).unwrap();
+        let reads = view.terms.reads(rewrite.updates.iter().map(|update| update.1).chain([rewrite.guard]));
+        Vec::from_iter(reads.into_iter().map(|(scope, _)| scope).filter(|scope| *scope != Scope::Shared))
+    };
+    assert_eq!(meeting("true", "n"), [Scope::Thread(Id::new(0))]);
+    assert_eq!(meeting("(= 1.n 0)", "t.other"), [Scope::Mover(0)]);
 }

@@ -144,3 +144,19 @@ fn a_contract_is_met_only_by_a_normal_return() {
         "miss the goal",
     );
 }
+
+#[test]
+fn a_value_that_does_not_fit_disables_a_call_or_a_return() {
+    let passing = |argument: u8, result: u8| {
+        let task = task(&format!(
+            "procedure main location start location wait calls f resume done location done
+            procedure f (n: 0..1) returns (r: 0..1) location entry  thread t runs main
+            rule {{ from start call wait ({argument}) }} rule {{ from entry return ({result}) }}
+            property p delta {{ goal g (at t done) }}"
+        ));
+        prove(&task, &[], &[apply(0, &[0]), apply(1, &[1]), close(2)])
+    };
+    assert_eq!(passing(1, 1), Ok(true));
+    assert_refused(passing(2, 1), "stop short");
+    assert_refused(passing(1, 2), "stop short");
+}

@@ -1,5 +1,6 @@
 //! Traces and lassos that are no violations.
 
+use itertools::{Itertools, iproduct};
 use tribunal_ir::evidence::Evidence;
 
 use crate::{Verdict, assert_refused, judge, task, trace};
@@ -129,4 +130,52 @@ fn a_run_that_misses_a_goal_must_stay_where_the_model_is_exact() {
     };
     assert_eq!(exact_below(3), Ok(false));
     assert_refused(exact_below(2), "may not be real");
+}
+
+#[test]
+fn the_search_heeds_each_kind_of_fairness() {
+    let holds = |fairness: &str, guard: &str, served: &str| {
+        let rules =
+            format!("rule {{ set x = (not x) }} rule {{ set x = (not x) }} rule {{ when {guard} set done = true }}");
+        let claim = format!("ltl under {{ {fairness} any ({served}) }} {{ d = atom done  e = eventually d }}");
+        let task = task(&format!("global x: bool  global done: bool  init done = false {rules} property p {claim}"));
+        judge(&task, Evidence::Exhaustion { states: 0 }).is_ok()
+    };
+    assert!(holds("weak", "true", "2") && holds("strong", "x", "2"));
+    assert!(!holds("weak", "x", "2") && !holds("strong", "false", "2") && !holds("weak", "false", "2"));
+    assert!(!holds("weak", "true", "0, 1, 2") && !holds("strong", "true", "0, 1, 2"));
+}
+
+/// The search takes such parts for assumptions of fairness. The model has one run, on which they can be evaluated.
+#[test]
+fn formulas_about_the_end_of_a_run_mean_the_same_to_the_search() {
+    let model = "global x: 0..2  init x = 0  rule { set x = (ite (= x 1) 2 1) }";
+    let atoms = "once = atom (= x 0)  later = not once  often = atom (= x 1)  soon = next once";
+    let modes = ["always", "eventually"];
+    let parts = iproduct!(modes, modes, ["once", "often", "later", "soon"]).collect_vec();
+    for (left, right, join, sign) in iproduct!(&parts, &parts, ["and", "or"], ["not c", "and c c"]) {
+        let [a, b] = [("a", left), ("b", right)]
+            .map(|(name, (outer, inner, atom))| format!("{name}0 = {inner} {atom}  {name} = {outer} {name}0"));
+        let model = format!("{model} property p ltl {{ {atoms} {a} {b} c = {join} a b  d = {sign} }}");
+        let is_proved = judge(&task(&model), Evidence::Exhaustion { states: 0 }).is_ok();
+        assert_ne!(is_proved, lasso(&model, &[0, 0, 0], 1).is_ok(), "{model}");
+    }
+}
+
+#[test]
+fn a_formula_with_too_many_eventualities_is_undecided() {
+    let chain = (0..130).map(|node| format!("n{} = always n{node}", node + 1)).join(" ");
+    let task = task(&format!("property p ltl {{ n0 = atom false {chain} }}"));
+    assert_refused(judge(&task, Evidence::Exhaustion { states: 0 }), "more than 127");
+}
+
+#[test]
+fn an_atom_that_cannot_be_evaluated_settles_nothing() {
+    for [first, second] in [[i64::MAX, 0], [0, i64::MAX]] {
+        let model = format!(
+            "global n: int  var i: int  init n = {first}  rule {{ set n = {second} }}
+            property p ltl {{ a = atom (forall_in i 0 n true)  b = not a  c = always b }}"
+        );
+        assert_refused(finite(&model, &[0]), "too many instances");
+    }
 }

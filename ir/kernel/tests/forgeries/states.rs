@@ -129,3 +129,38 @@ fn a_cut_is_bad_and_an_end_is_no_deadlock() {
     let calls = model("call wait").replace("location a", "location a location wait calls p resume a");
     assert_refused(prove(&calls, &listing([3], &[[0], [3]])), "calls or spawns");
 }
+
+#[test]
+fn a_number_that_outgrows_a_word_settles_nothing() {
+    let (large, never) = (1 << 40, "property p unreachable { at () when (= x 1) }");
+    for rest in [
+        format!("rule {{ when (< 0 (* x x)) set x = 1 }} {never}"),
+        format!("rule {{ when (= (* x x) 0) }} rule {{ when (= (* x x) 1) }} {never}"),
+        format!("rule {{ set x = (* x x) }} {never}"),
+    ] {
+        assert_refused(
+            prove(&format!("global x: int  init x = {large} {rest}"), &listing([u64::MAX], &[[large]])),
+            "outgrows",
+        );
+    }
+    let watched = "property p never { state s initial accepting  edge s s when (< 0 (* x x)) }";
+    let set = StateSet { ranks: words([0]), modes: vec![vec![0]], ..listing([u64::MAX, 0], &[[large, 0]]) };
+    assert_refused(prove(&format!("global x: int  init x = {large} {watched}"), &set), "outgrows");
+}
+
+#[test]
+fn each_successor_gets_the_automatons_next_mode() {
+    let model = "global x: 0..3  rule { } property p never { state s initial accepting  state u  edge s u  edge u u }";
+    let rows = iproduct!(0..2, 0..4).map(|(mode, x)| [x, mode]).collect_vec();
+    let (ranks, modes) = (words(rows.iter().map(|[_, mode]| (1 - mode) << 32)), vec![vec![0], vec![1]]);
+    assert_eq!(prove(model, &StateSet { ranks, modes, tails: vec![vec![0]], ..listing([3, 1], &rows) }), Ok(true));
+}
+
+#[test]
+fn a_thread_has_its_own_locations_and_its_locals_may_change() {
+    let threads =
+        "procedure p (n: 0..1) location a location b  procedure q location elsewhere  thread t runs p  init t.n = 0";
+    let model = |bad: &str| format!("{threads} rule {{ from a goto b set n = 1 }} property p unreachable {{ {bad} }}");
+    assert_eq!(prove(&model("at () when (at t elsewhere)"), &listing([3, 1], &[[0, 0], [1, 1]])), Ok(true));
+    assert_refused(prove(&model("at (b) when (= n 1)"), &listing([3, 1], &[[0, 0], [1, 0]])), "left out");
+}

@@ -101,6 +101,6 @@ fn a_recurrent_loop_is_reached_and_ends_where_it_began() {
     };
     assert_eq!(recurring(&[0, 1], 1), Ok(false));
     assert_refused(recurring(&[0], 0), "does not end where it began");
-    assert_refused(recurring(&[2, 0, 1], 2), "does not replay");
+    assert_refused(recurring(&[0, 2, 1], 2), "does not replay");
     assert_refused(recurring(&[0, 3, 4, 5, 3], 2), "leaves its frame");
 }

@@ -273,3 +273,19 @@ fn bit_vectors_wrap() {
     accepted(&sketch.stating("main", "b #1 bvand #0 ="));
     rejected(&sketch.stating("main", "b #1 bvand #0 = b #0 = ! &"), "may fail after");
 }
+
+#[test]
+fn a_summary_tells_the_parameters_apart_and_keeps_no_global_unsaid() {
+    let mut sketch = Sketch::new();
+    sketch.global("x", Sort::Int, Some("0"));
+    sketch.procedure("store", &["a", "b"], &[], &[]);
+    sketch.rule("store", "true", &[("x", "b")], Action::Return { results: Vec::new(), exceptional: false });
+    sketch.procedure("caller", &[], &[], &[]);
+    sketch.call("caller", "true", &["store", "1", "2"], &[], &["done"]);
+    sketch.start_in("caller");
+    let mut reached = sketch.clone();
+    sketch.forbid(Some("done"), "x 2 = !");
+    accepted(&sketch.summing_up("store", "true", Some("x ^b ="), None));
+    reached.forbid(Some("done"), "x 2 =");
+    rejected(&reached.summing_up("store", "true", Some("true"), None), "bad state");
+}

@@ -89,11 +89,16 @@ const IDENTITIES: Grammar = &[
     ('B', &["(= i j)", "(= i 0)", "(= j 1)"], &["(= N N)", "(<= N N)", "(select f N)", "(and B B)", "(or B B)", "(not B)"]),
 ];
 
+/// In the values from zero to two.
+const SYMMETRIC: [&str; 4] =
+    ["(= i j)", "(or (= i 0) (= i 1) (= i 2))", "(and (select f i) (= j 3))", "(= (ite (select f i) i 3) j)"];
+
 #[test]
 fn a_symmetry_changes_nothing_that_the_claim_sees() {
     let globals = "global i: -1..3  global j: -1..3  global k: -1..3  global v: [-1..3; 3]  global f: [bool; 3]";
     let (rng, mut found) = (&mut Rng::with_seed(2), 0);
-    let written = std::iter::repeat_with(|| derive(rng, IDENTITIES, "B", 3)).take(2000).collect_vec();
+    let drawn = std::iter::repeat_with(|| derive(rng, IDENTITIES, "B", 3)).take(2000);
+    let written = SYMMETRIC.map(String::from).into_iter().chain(drawn).collect_vec();
     let (task, terms) = with_terms(globals, &written);
     let states = std::iter::repeat_with(|| random_state(rng, &task)).take(100).collect_vec();
     for (term, shown) in terms.into_iter().zip(written) {
@@ -106,7 +111,9 @@ fn a_symmetry_changes_nothing_that_the_claim_sees() {
                 swap.extend(cells.into_iter().sorted().map(|cells| Exchange { cells, values }));
                 swap.push(Exchange { cells: (place(6, x), place(6, y)), values: (0, 0) });
             }
-            if ground.is_symmetry(&swap, &[]) {
+            let is_symmetry = ground.is_symmetry(&swap, &[]);
+            assert!(is_symmetry || y == 3 || !SYMMETRIC.contains(&&shown[..]), "{shown} under {x} and {y}");
+            if is_symmetry {
                 found += 1;
                 for before in states.iter().map(|state| ground.cells_in(state).unwrap()) {
                     let mut after = before.clone();
@@ -145,11 +152,11 @@ fn a_swap_keeps_ranges_heights_and_the_places_of_threads() {
 fn each_cell_of_each_choice_takes_every_value_that_the_guard_allows() {
     let task = task(
         "global x: 0..3  global v: [bool; 2]  global y: 0..3
-        rule { choose (c: 0..3, d: [bool; 2], e: 0..3) when (and (< x 1) (< 0 c)) set x = c  set v = d  set y = e }
+        rule { choose (c: 0..3, d: [bool; 2], e: 0..3) when (and (< e 2) (< 0 c)) set x = c  set v = d  set y = e }
         property p unreachable { }",
     );
     let ground = Ground::new(&task.model, &task.property.claim, &[]).unwrap();
-    assert_eq!(ground.moves[0].steps.len(), 3 * 4 * 4);
+    assert_eq!(ground.moves[0].steps.len(), 3 * 4 * 2);
 }
 
 #[test]
@@ -158,4 +165,13 @@ fn a_number_too_wide_for_a_cell_is_refused() {
         let task = task(&format!("{wide} property p deadlock_free"));
         assert!(Ground::new(&task.model, &task.property.claim, &[]).is_err(), "{wide}");
     }
+}
+
+#[test]
+fn two_cells_stay_equal_only_under_the_same_exchange() {
+    assert_eq!([0, 1, 2, 3].map(|value| Gate::Swap(1, 3).compute(value, 0).unwrap()), [0, 3, 2, 1]);
+    let (task, terms) = with_terms("global i: 0..2  global j: 0..2", &["(= i j)"]);
+    let mut ground = Ground::new(&task.model, &task.property.claim, &terms).unwrap();
+    let swap = |values| [Exchange { cells: (0, 0), values: (0, 1) }, Exchange { cells: (1, 1), values }];
+    assert_eq!([(0, 1), (1, 2)].map(|values| ground.is_symmetry(&swap(values), &[])), [true, false]);
 }

@@ -57,8 +57,9 @@ fn a_rewrite_is_evident_or_has_a_premise() {
     assert_rewrites_are_right(NUMBERS, &[&equations[..], &orders].concat());
     let words = ["(= a b)", "(= (bvsub a b) 0bv2)", "(bvult a b)", "(bvule (bvadd a 1bv2) b)", "(= p (not q))"];
     let widths = ["(= (bvshl a 1bv2) 0bv2)", "(= (zero_extend 1 a) 4bv3)", "(= q (not p))"];
-    let globals = "global a: bv2  global b: bv2  global p: bool  global q: bool";
-    assert_rewrites_are_right(globals, &[&words[..], &widths].concat());
+    let globals = "global a: bv2  global b: bv2  global p: bool  global q: bool  global w: bv3";
+    let mixed = ["(= (bvsub a a) 0bv2)", "(= (bvmul w 4bv3) 0bv3)"];
+    assert_rewrites_are_right(globals, &[&words[..], &widths, &mixed].concat());
 }
 
 #[test]

@@ -5,8 +5,9 @@ use tribunal_generate::Options;
 use tribunal_ir::evidence::Step;
 use tribunal_ir::interpreter::{Interpreter, State};
 use tribunal_ir::logic::machine::{self, Machine};
+use tribunal_ir::logic::step::fresh;
 use tribunal_ir::symbolic::normal_form;
-use tribunal_ir::{Evaluator, Id, ThreadId, Value};
+use tribunal_ir::{Evaluator, Id, Sort, ThreadId, Value};
 
 use crate::{Valuation, value};
 
@@ -69,4 +70,15 @@ fn the_machine_agrees_with_the_interpreter() {
         }
     }
     assert!(counts.iter().all(|count| *count > 1000), "{counts:?}");
+}
+
+#[test]
+fn a_state_never_holds_a_variable_that_a_quantifier_could_capture() {
+    let (task, terms) = crate::with_terms("global x: int  procedure p location a  thread t runs p", &["x"]);
+    let mut machine = Machine::new(&task.model).unwrap();
+    let (mut state, stranger) = (machine.start(), fresh(&mut machine.terms, "i", Sort::Int));
+    let unknown = machine.read(&state, terms[0], &[]);
+    let fact = machine.terms.equal(unknown, stranger);
+    machine.constrain(&mut state, &[unknown], fact);
+    assert_eq!(machine.read(&state, terms[0], &[]), unknown);
 }

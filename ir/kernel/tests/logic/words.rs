@@ -57,6 +57,7 @@ fn what_is_no_word_keeps_its_meaning() {
         "global i: int  global on: bool  global w: bv3  global words: [bv3 -> bv3]  global numbers: [int -> int]";
     let satisfiable = [
         "(= (ite on i 7) 9)",
+        "(< 8 (ite on i 7))",
         "(= (ite on (bvadd w 7bv3) w) 6bv3)",
         "(= (select numbers i) -9)",
         "(not (= i (+ i 1)))",

@@ -125,13 +125,13 @@ fn counters_serve_only_the_safety_of_fixed_threads() {
     }
     assert_refused(counted(NONE_BAD, |it| it.partner("b").invariants.push(Terms::TRUE)), "not of a form");
     assert_refused(counted(NONE_BAD, |it| _ = it.relation.hidden.insert(it.at("b"))), "not of a form");
-    let by_thread = |it: &mut Forgery| {
-        it.relation.equals.insert(var(&it.input, "g"), (Scope::Thread(ThreadId::new(0)), var(&it.input, "m")));
-    };
-    let lost = alone(
-        "rule old { from a goto b set g = 1 } rule \"new 0\" { from a goto b } property p unreachable { at () when (= g 1) }",
+    let unwatched = alone(
+        "rule { from a goto b set m = 1 }
+        property p unreachable { at () when (= s.m 1) } property q unreachable { at () when (= g 1) }",
     );
-    assert!(lost.check_after(by_thread).is_err());
+    let [g, m] = ["g", "m"].map(|name| var(&unwatched.input, name));
+    let by_thread = |it: &mut Forgery| _ = it.relation.equals.insert(g, (Scope::Thread(ThreadId::new(0)), m));
+    assert_refused(unwatched.check_after(by_thread), "a violation is lost");
 }
 
 /// The steps to `b` and from there are one in the output.
@@ -268,6 +268,10 @@ fn an_invariant_outlasts_every_step() {
     let on_entry = "init s.n = 0  hint a invariant (= (old n) 0)  hint b invariant (= (old n) 0)
         rule { from a goto b set n = 1 } property p unreachable { at (b) when (= n 1) }";
     assert_refused(alone(&format!("{on_entry} {NONE_BAD}")).check(), "a violation is lost");
+    let own =
+        alone(&format!("{} property q unreachable {{ at (b) when (= n 0) }}", on_entry.replace("when (= n 1)", "")));
+    let n = var(&own.input, "n");
+    assert_refused(own.check_after(|it| _ = it.partner("b").dead.insert(n)), "a violation is lost");
     let unread = alone(&format!(
         "property p unreachable {{ at () when (= g 0) }} {NONE_BAD} subject {{ at () when (= s.m 1) }}"
     ));
@@ -317,6 +321,11 @@ fn a_return_that_its_caller_refuses_is_no_step() {
         [it.at("wait"), it.at("entry")].iter().for_each(|at| _ = it.relation.locations.remove(at));
     };
     assert_refused(model.check_after(inlined), "is new");
+    let calling = "procedure p location a location wait calls f resume a  procedure f location entry
+        thread s runs p  rule { from a call wait }";
+    let spinning = r#"rule old { from entry throw } rule "new 1" { from entry goto entry } property p deadlock_free"#;
+    assert_refused(Forgery::of(&format!("{calling} {spinning}")).check(), "is new");
+    assert_refused(Forgery::of(&format!("{calling} rule old {{ from entry return }} {NONE_BAD}")).check(), "is lost");
 }
 
 #[test]
@@ -329,6 +338,9 @@ fn a_delta_needs_a_falling_rank_and_no_early_end() {
     assert_refused(towards_b(&format!("{ranked} rule {{ from a goto a }}")), "is lost");
     assert_refused(towards_b(&format!("{ranked} rule {{ from a exit }}")), "a violation is lost");
     assert_refused(towards_b(""), "a violation is lost");
+    let unsure = alone("property d delta { goal g false } property q unreachable { at (a) when (= s.m 1) }");
+    let m = var(&unsure.input, "m");
+    assert_refused(unsure.check_after(|it| _ = it.partner("a").dead.insert(m)), "read by name");
 }
 
 #[test]
@@ -361,7 +373,11 @@ fn a_temporal_monitor_is_bad_where_the_formula_fails() {
         ("ltl { x = atom (= g 0)  y = not x  z = eventually y }", (2, false)),
         ("never { state x initial accepting  edge x x }", (0, true)),
     ] {
-        let watched = |it: &mut Forgery| it.relation.duties = [duty].into_iter().map(|key| (key, it.ghost())).collect();
+        let watched = |it: &mut Forgery| {
+            let ghost = it.ghost();
+            it.relation.duties.insert(duty, ghost);
+            it.relation.invariants.push(it.relation.terms.var(ghost.is_due));
+        };
         let both = format!("property p {claim} property q unreachable {{ at () when (= g 1) }}");
         assert_refused(alone(&both).check_after(watched), "a violation is lost");
     }

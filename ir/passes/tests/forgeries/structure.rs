@@ -105,3 +105,17 @@ fn only_a_plain_model_can_be_numbered() {
     assert_refused(check(plain, reals, &numbering), "no room");
     assert_refused(check(plain, &tasks("property p deadlock_free")[0], &numbering), "cannot be numbered");
 }
+
+#[test]
+fn the_last_name_needs_a_gap_and_an_idle_rule_stays_idle() {
+    let (input, mut output, certificate) = passed(
+        "global x: name  procedure p location a location b  procedure idle location l  thread t runs p
+        rule { choose (n: name) from a goto b set x = n } rule { from l exit } property p deadlock_free",
+        Pass::Rank,
+    );
+    let Certificate::Numbering(right) = &certificate else { panic!("it numbers") };
+    let crowded = Numbering { spacing: right.stride, ..right.clone() };
+    assert_refused(check(&input, &output, &Certificate::Numbering(crowded)), "no room");
+    output.model.rules[RuleId::new(1)].movers[0].at = LocationId::new(1);
+    assert_refused(check(&input, &output, &certificate), "is changed");
+}
