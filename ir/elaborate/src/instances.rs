@@ -19,14 +19,31 @@ pub fn discharge(
     for obligation in list {
         let formula = counterexample(terms, obligation.premise, obligation.goal);
         let mut reduction = Reduction::new(terms, formula);
+        drop_unrelated(terms, &mut reduction);
         instantiate(terms, &mut reduction);
         ground.push(Obligation::new(reduction.formula(), Terms::FALSE, obligation.fault.clone()));
         reductions.push(reduction);
     }
-    let outcome = batches.discharge(judge, terms, &ground);
+    // They share little, and a solver is quicker on each than on their disjunction.
+    let outcome = ground.chunks(1).try_for_each(|one| batches.discharge(judge, terms, one));
     reductions.iter().for_each(|reduction| judge.conclude(terms, reduction));
     // The instances may be too few, so only the obligations themselves can be found at fault.
     outcome.or_else(|_| batches.discharge(judge, terms, list))
+}
+
+/// Drops the bounds on each variable that no other conjunct reads.
+fn drop_unrelated(terms: &mut Terms, reduction: &mut Reduction) {
+    let bounded = |fact: &TermId| match (terms.op(*fact), terms.operands(*fact)) {
+        (Op::Le, &[a, b]) => {
+            [(a, b), (b, a)].into_iter().find(|it| terms.as_const(it.0).is_some()).and_then(|it| terms.as_var(it.1))
+        }
+        _ => None,
+    };
+    let (bounds, mut kept): (Vec<_>, Vec<_>) =
+        terms.conjuncts(reduction.formula()).into_iter().partition(|it| bounded(it).is_some());
+    let read = terms.reads(kept.iter().copied());
+    kept.extend(bounds.into_iter().filter(|it| bounded(it).is_some_and(|var| read.contains(&var))));
+    reduction.keep(terms, &kept);
 }
 
 /// What the formula uses as indices, but for those with a bound variable.

@@ -65,7 +65,7 @@ impl<'a> Indexed<'a> {
     pub fn hints(&self, terms: &Terms, candidates: &[usize], States { threads, formula, before }: States) -> Hints {
         let named = before.map(|(rule, element)| {
             let supports = self.supports.get(element).into_iter().flatten().filter(|it| it.0 == rule);
-            supports.flat_map(|it| &it.1).map(|position| *position as usize).chain([element]).collect_vec()
+            supports.flat_map(|it| &it.1).map(|position| *position as usize).collect_vec()
         });
         let is_choice =
             |term: &TermId| matches!(terms.as_var(*term), Some((Scope::Shared, it)) if !self.globals.contains(&it));
@@ -76,6 +76,13 @@ impl<'a> Indexed<'a> {
         // An index that the states only say exists has no name yet, so the elements' are left open too.
         let is_open = outer_quantifiers(terms, formula).iter().any(|(_, matters)| matters & FALSE_MATTERS != 0);
         let mut hints = Hints { budgets: self.always.clone(), matches: Vec::new() };
+        // Most steps lead into an element only from that element, at the same indices.
+        if let Some((_, element)) = before.filter(|(_, element)| candidates.contains(element)) {
+            let (wanted, witnesses) = &self.elements[element];
+            let same = witnesses.iter().map(|witness| (*witness, *witness)).collect_vec();
+            let picks = matchings(wanted, threads, false, |_| true).map(|picks| picks.into_iter().flatten().collect());
+            hints.matches.extend(picks.map(|picks| (element, picks, same.clone())));
+        }
         for &position in candidates.iter().filter(|it| named.as_ref().is_none_or(|named| named.contains(it))) {
             let (wanted, witnesses) = &self.elements[position];
             let tuples = values.iter().copied().permutations(if is_open { 0 } else { witnesses.len() }).collect_vec();
