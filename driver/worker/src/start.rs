@@ -54,7 +54,7 @@ impl Problem {
         let (mut terms, mut rewriter) = (model.terms.clone(), Rewriter::default());
         let fixed: HashMap<_, _> = model.initial_values.iter().map(|it| ((it.scope, it.var), it.value)).collect();
         let unfixed: HashSet<_> = free.iter().collect();
-        let mut at_start = |terms: &mut Terms, op: &Op, _: &[TermId]| match *op {
+        let at_start = |terms: &mut Terms, op: &Op, _: &[TermId]| match *op {
             Op::At(thread, at) => Some(Terms::bool(model.procedures[model.threads[thread].procedure].entry == at)),
             Op::Var(scope, var) if fixed.contains_key(&(scope, var)) => Some(fixed[&(scope, var)]),
             Op::Var(scope @ Scope::Thread(_), var) if !unfixed.contains(&(scope, var)) => {
@@ -62,7 +62,7 @@ impl Problem {
             }
             _ => None,
         };
-        let mut read = |term: &TermId| rewriter.rewrite(&mut terms, *term, &mut at_start);
+        let mut read = |term: &TermId| rewriter.rewrite(&mut terms, *term, at_start);
         let (constraint, assumptions) = (read(&model.initial_constraint), assumptions.iter().map(read).collect_vec());
         let read: HashSet<_> = terms.reads(assumptions.iter().copied().chain([constraint])).into_iter().collect();
         let free = free.into_iter().filter(|place| read.contains(place)).collect_vec();

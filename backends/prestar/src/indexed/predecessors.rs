@@ -78,7 +78,7 @@ impl Indexed<'_> {
         let (variant, model) = (&self.variants[variant], self.view.model);
         let (rewrite, mut literals) = (&variant.rewrite, Vec::new());
         let mut rewriter = Rewriter::from_iter(rewrite.updates.iter().copied().filter(|_| updates));
-        let mut rule = |terms: &mut Terms, op: &Op, operands: &[TermId]| {
+        let rule = |terms: &mut Terms, op: &Op, operands: &[TermId]| {
             let Op::Var(Scope::Mover(thread), var) = *op else {
                 return past_writes(terms, &variant.definitions, op, operands);
             };
@@ -91,7 +91,7 @@ impl Indexed<'_> {
         };
         for literal in &after.cube {
             self.effort += 250;
-            match rewriter.rewrite(&mut self.view.terms, *literal, &mut rule) {
+            match rewriter.rewrite(&mut self.view.terms, *literal, rule) {
                 Terms::FALSE => return Terms::FALSE,
                 literal => literals.push(literal),
             }

@@ -149,7 +149,7 @@ fn pattern(terms: &mut Terms, counters: &[TermId], region: &[Bounds]) -> Option<
 fn import(given: &Terms, first_own: usize, patterns: &[Pattern], terms: &mut Terms) -> Result<Vec<Pattern>, Failure> {
     let own = given.variables().iter().skip(first_own).map(|(var, it)| (var, terms.declare(&it.name, it.sort.clone())));
     let (own, mut copier) = (FxHashMap::from_iter(own), Rewriter::default());
-    let mut rename = |terms: &mut Terms, op: &Op, operands: &[TermId]| {
+    let rename = |terms: &mut Terms, op: &Op, operands: &[TermId]| {
         let var = *own.get(&op.variable()?)?;
         Some(match op {
             Op::Var(scope, _) => terms.read(*scope, var),
@@ -161,7 +161,7 @@ fn import(given: &Terms, first_own: usize, patterns: &[Pattern], terms: &mut Ter
         if !given.contains(*constraint) || *given.sort(*constraint) != Sort::Bool {
             return Err(malformed(position));
         }
-        Ok(Pattern { threads: threads.clone(), constraint: copier.copy(given, terms, *constraint, &mut rename) })
+        Ok(Pattern { threads: threads.clone(), constraint: copier.copy(given, terms, *constraint, rename) })
     };
     patterns.iter().enumerate().map(import).collect()
 }

@@ -67,7 +67,8 @@ fn numbers_need_room() {
 #[test]
 fn a_numbered_model_is_the_same_word_for_word() {
     let (input, output, certificate) = passed(NAMED, Pass::Rank);
-    let changes: [(fn(&mut Task), &str); 10] = [
+    type Change = fn(&mut Task);
+    let changes: [(Change, &str); 10] = [
         (|it| it.model.locations[LocationId::new(2)].kind = LocationKind::End, "a procedure is changed"),
         (|it| it.model.globals.reverse(), "a procedure is changed"),
         (|it| it.model.procedures.values_mut().for_each(|own| own.locals.reverse()), "a procedure is changed"),
