@@ -4,7 +4,7 @@ mod payloads;
 mod sources;
 
 pub use payloads::payloads;
-pub use sources::{applets, c, cubicle, machines, msr, programs, promela, rules};
+pub use sources::{applets, c, caps, cubicle, machines, msr, programs, promela, rules};
 
 #[cfg(test)]
 mod tests {
@@ -21,7 +21,7 @@ mod tests {
         for path in findings {
             println!("{}", path.display());
             let bytes = fs::read(path).unwrap();
-            for target in [programs, promela, c, rules, msr, cubicle, applets, machines, payloads] {
+            for target in [programs, promela, c, rules, msr, cubicle, applets, caps, machines, payloads] {
                 target(&bytes);
             }
         }

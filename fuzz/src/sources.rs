@@ -1,11 +1,14 @@
 //! The input languages. A target gives its bytes to several parsers, most of which stop at the first word.
 
+use std::io::{Cursor, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 
 use tribunal_ir::{Program, text, validate_program, validate_task};
 use tribunal_passes::{Pass, Route};
 use tribunal_syntax::{Diagnostic, Lowered, Source};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 /// For the files that a source names. A static is never dropped, so it stays.
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
@@ -74,9 +77,32 @@ pub fn applets(bytes: &[u8]) {
     }
 }
 
-/// State deltas and assembly; after a form feed, the machine description `toy.isa`; or an ELF file.
+/// CAP files and export files. The input is zipped here, since a changed byte would otherwise only fail a checksum.
+/// Each entry is a line `== NAME` and the bytes up to the next.
+pub fn caps(bytes: &[u8]) {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+    let mut entries: Vec<(&[u8], Vec<&[u8]>)> = Vec::new();
+    for line in bytes.split(|byte| *byte == b'\n') {
+        match (line.strip_prefix(b"== "), entries.last_mut()) {
+            (Some(name), _) => entries.push((name, Vec::new())),
+            (None, Some((_, lines))) => lines.push(line),
+            (None, None) => {}
+        }
+    }
+    for (name, lines) in entries {
+        if zip.start_file(String::from_utf8_lossy(name), options).is_ok() {
+            zip.write_all(&lines.join(&b'\n')).unwrap();
+        }
+    }
+    save("input.cap", zip.finish().unwrap().get_ref());
+    let source = source(b"load \"input.cap\";");
+    examine(&source, tribunal_ctg::lower(&source, FOLDER.path()));
+}
+
+/// State deltas and assembly; after a form feed, the machine description `toy.isa`; or an ELF file or an archive.
 pub fn machines(bytes: &[u8]) {
-    let source = if bytes.starts_with(b"\x7fELF") {
+    let source = if bytes.starts_with(b"\x7fELF") || bytes.starts_with(b"!<arch>") {
         save("input", bytes);
         source(ELF_SPEC.as_bytes())
     } else {
