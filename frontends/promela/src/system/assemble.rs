@@ -7,7 +7,7 @@ use tribunal_ir::{
     Scope, TermId, Terms, Thread, ThreadId, VarId,
 };
 
-use super::liveness::Liveness;
+use super::liveness::{Liveness, is_turn};
 use crate::step::{Draft, Event, Fault, Machine, Slot, Spot};
 
 const MAX_LABEL_BYTES: usize = 200;
@@ -19,9 +19,12 @@ pub struct Assembly<'m, 'a> {
     pub model: Model,
     pub vars: FxHashMap<VarId, VarId>,
     pub locations: FxHashMap<LocationId, LocationId>,
+    /// Every rule passes the turn on by the guards of all processes, so those are copied once, for no mover.
+    turns: Copier,
 }
 
 /// Copies terms for a rule or a pattern whose threads are at these locations.
+#[derive(Default)]
 pub struct Copier {
     pub locations: Vec<LocationId>,
     rewriter: Rewriter,
@@ -43,8 +46,8 @@ impl<'m, 'a> Assembly<'m, 'a> {
         reports_errors: bool,
     ) -> Self {
         let model = Model { files: source.files().to_vec(), ..Model::default() };
-        let mut assembly =
-            Assembly { machine, source, liveness, model, vars: FxHashMap::default(), locations: FxHashMap::default() };
+        let (vars, locations, turns) = Default::default();
+        let mut assembly = Assembly { machine, source, liveness, model, vars, locations, turns };
         for (thread, entry) in entries.iter().enumerate() {
             let (name, span) = (machine.plan.name_of(thread), source.span(machine.plan.proctype(thread).at.start));
             let procedure = assembly.model.add_procedure(&name, "", span);
@@ -190,17 +193,20 @@ impl<'m, 'a> Assembly<'m, 'a> {
         for (from, to) in draft.moves.iter().filter(|_| !draft.is_failure) {
             writes.extend(self.liveness.dying(machine, *from, *to).into_iter().map(|var| (var, None)));
         }
+        let mut turns = std::mem::take(&mut self.turns);
         for (old, value) in writes {
             let mover = machine.variables.declared[old].thread.and_then(|thread| self.mover(copier, thread));
             let (scope, var) = (mover.map_or(Scope::Shared, |mover| Scope::Mover(mover as u32)), self.vars[&old]);
             let zero = self.model.terms.constant(machine.terms.variable(old).sort.default_value());
             let was_dead = mover.is_some_and(|mover| !self.liveness.is_live_at(machine, copier.locations[mover], old));
+            let copier = if is_turn(machine, old) { &mut turns } else { &mut *copier };
             let (value, before) =
                 (value.map_or(zero, |value| self.copy(copier, value)), self.model.terms.read(scope, var));
             if value != before && !(was_dead && value == zero) {
                 assignments.push(Assignment { scope, var, value });
             }
         }
+        self.turns = turns;
         assignments
     }
 

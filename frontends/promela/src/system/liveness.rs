@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tribunal_ir::{Id, LocationId, TermId, VarId};
 
-use crate::step::{Draft, Machine, Spot};
+use crate::step::{Draft, Machine, Slot, Spot};
 
 #[derive(Default)]
 pub struct Liveness {
@@ -21,6 +21,9 @@ impl Liveness {
     pub fn new(machine: &Machine, observed: impl IntoIterator<Item = TermId>) -> Liveness {
         let mut liveness = Liveness::default();
         let mut watched_at = machine.watched.iter().map(|(at, var)| (*var, *at)).into_group_map();
+        // Whose turn it is depends on the guards of all processes, which it reads as a property does.
+        let turns = machine.drafts.iter().flat_map(|draft| &draft.writes).filter(|(var, _)| is_turn(machine, *var));
+        let observed = observed.into_iter().chain(turns.map(|(_, value)| *value));
         let mut foreign = Vec::from_iter(machine.terms.reads(observed).into_iter().map(|(_, var)| var));
         loop {
             let before = liveness.size();
@@ -53,7 +56,7 @@ impl Liveness {
     /// Adds to `foreign` what is read and is no local of a mover.
     fn step_back(&mut self, machine: &Machine, draft: &Draft, foreign: &mut Vec<VarId>) {
         let kept = draft.writes.iter().filter(|(var, _)| !draft.is_failure && self.is_live_after(machine, draft, *var));
-        let mut needed = Vec::new();
+        let (kept, mut needed) = (kept.filter(|(var, _)| !is_turn(machine, *var)), Vec::new());
         for term in Vec::from_iter(kept.map(|(_, value)| *value).chain([draft.guard])) {
             let reads = || machine.terms.reads([term]).into_iter().map(|(_, var)| var).collect();
             needed.extend_from_slice(self.reads.entry(term).or_insert_with(reads));
@@ -102,6 +105,10 @@ impl Liveness {
             owner.map_or(self.always.contains(&var), |location| self.is_live_at(machine, *location, var))
         })
     }
+}
+
+pub fn is_turn(machine: &Machine, var: VarId) -> bool {
+    machine.variables.declared[var].slot == Slot::Turn
 }
 
 fn move_of_owner(machine: &Machine, draft: &Draft, var: VarId) -> Option<(LocationId, LocationId)> {

@@ -47,7 +47,7 @@ pub fn take_turns(machine: &mut Machine, visible: TermId) -> TermId {
     }
     let (is_idle, next, mut drafts) =
         (machine.terms.or(idle), machine.terms.sum([current, one]), std::mem::take(&mut machine.drafts));
-    for draft in &mut drafts {
+    for draft in drafts.iter_mut().filter(|draft| !draft.is_failure) {
         let moved = Vec::from_iter(draft.moves.iter().map(|(from, _)| is_awaited[machine.thread_at(*from)]));
         let is_served = machine.terms.or(moved.into_iter().chain([is_idle]));
         draft.writes.push((var, machine.terms.ite(is_served, next, current)));

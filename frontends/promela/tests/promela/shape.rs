@@ -54,3 +54,13 @@ fn long_programs_are_no_problem() {
     let model = model(&format!("int x; init {{ {} x = {}0; x > 0 }}", "x++;".repeat(5000), "x + ".repeat(5000)));
     assert_eq!(model.rules.len(), 5002);
 }
+
+#[test]
+fn fairness_adds_few_terms_to_each_rule() {
+    let text = "chan c[8] = [0] of { byte }; byte last;
+         active [8] proctype p() { byte to; do :: c[to]!_pid :: c[last]?to :: last = to od }";
+    let options = Options { is_fair: true, requested: vec!["progress".into()], ..Options::default() };
+    let model = lower(text, &options).systems.remove(1).model;
+    let (terms, rules) = (model.terms.ids().len(), model.rules.len());
+    assert!(terms < 15 * rules, "{terms} terms for {rules} rules");
+}
